@@ -1,0 +1,71 @@
+"""What a request says about itself."""
+
+from msgspec import Struct
+
+from pointsman.terms import Billing, Capability, Difficulty, Effort
+
+
+class Wording(Struct, frozen=True, gc=False):
+    """The text that judges read. Every piece is clipped, and none of it reaches the ledger unasked."""
+
+    words: str = ""
+    """The user's own words in the newest user turn, without what the client wrapped around them."""
+    earlier: tuple[str, ...] = ()
+    """The user's words in up to four turns before that, newest first."""
+    context: tuple[tuple[str, str], ...] = ()
+    """Role and text of up to four user and assistant messages before the newest user turn, oldest first."""
+    instructions: str = ""
+    """The opening of the system prompt."""
+    last_call: str = ""
+    """Name and arguments of the newest tool call in this turn."""
+    last_result: str = ""
+    """The newest tool result in this turn."""
+
+
+class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
+    """Everything the policy reads from a request. It holds no prompt text, so the ledger can keep it for replay."""
+
+    model: str = "auto"
+    """The name that the caller asked for."""
+    client: str = ""
+    """`claude-code`, `codex`, `opencode`, `gemini-cli`, or empty."""
+    session: str = ""
+    """The session that the client named, if any."""
+    conversation: str = ""
+    """One line of history: the session and agent, or a digest of the prefix. Cache warmth is tracked by it."""
+    turn: str = ""
+    """A digest that stays the same through the tool steps of one user turn."""
+    purpose: str = ""
+    """Empty on the main loop; else `classify`, `compact`, `title`, `explore`, `review` and so on."""
+    mode: str = ""
+    subagent: bool = False
+    just_compacted: bool = False
+    risks: frozenset[str] = frozenset()
+
+    difficulty: Difficulty | None = None
+    """As stated by the caller."""
+    effort: Effort | None = None
+    """As chosen by the caller, in the `pointsman` field or else in the request."""
+    effort_cap: Effort | None = None
+    """A known client's default effort. On `auto` it only caps the verdict's."""
+    effort_auto: bool = False
+    """The caller asked for the verdict's effort."""
+    vendor: str = ""
+    pin: str = ""
+    skill: str = ""
+    billing: Billing | None = None
+
+    needs: frozenset[Capability] = frozenset()
+    bound_to: str = ""
+    """The one dialect that can carry this request, if it holds something that no other has."""
+    tokens: int = 0
+    """The estimated size of the input."""
+    max_output: int | None = None
+    user_turns: int = 0
+    steps: int = 0
+    """Tool steps since the user last spoke."""
+    failed_steps: int = 0
+    tools: int = 0
+    """How many tools are offered."""
+    sealed: bool = False
+    """This call continues a tool step that carries signed reasoning."""

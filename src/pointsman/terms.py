@@ -1,0 +1,33 @@
+"""The closed vocabularies that every layer shares."""
+
+from typing import Literal, get_args
+
+Dialect = Literal["chat", "responses", "messages", "gemini"]
+Tier = Literal["S", "A", "B", "C"]
+Kind = Literal["code", "research", "work", "chat", "fetch"]
+Difficulty = Literal["lookup", "standard", "deep"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Altitude = Literal["frontier", "balanced", "cheap"]
+Role = Literal["planner", "standard", "reviewer", "classify"]
+Payer = Literal["local", "subscription", "own_key", "credits"]
+Billing = Literal["byok_preferred", "byok_only", "credits"]
+Capability = Literal["vision", "pdf", "tools"]
+
+DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
+TIERS: tuple[Tier, ...] = get_args(Tier)  # Strongest first.
+KINDS: tuple[Kind, ...] = get_args(Kind)
+DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)
+EFFORTS: tuple[Effort, ...] = get_args(Effort)  # Least first.
+ALTITUDES: tuple[Altitude, ...] = get_args(Altitude)
+ROLES: tuple[Role, ...] = get_args(Role)
+
+AUTO = frozenset({"auto", "router-auto", ""})
+"""Model names that ask the router to choose."""
+
+EFFORT_NAMES: dict[str, Effort] = {
+    **{effort: effort for effort in EFFORTS},
+    "off": "none",
+    "extra": "xhigh",
+    "ultra": "max",
+}
+"""Every spelling of an effort that callers may use."""
