@@ -1,0 +1,85 @@
+"""Providers and models, as values."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pointsman.money import Prices
+from pointsman.terms import Capability, Dialect, Effort, Payer, Tier
+
+
+class Quirks(Struct, frozen=True, gc=False):
+    """How one endpoint's model departs from its dialect. Repairs learn new values for these."""
+
+    efforts: tuple[Effort, ...] | None = None
+    """The accepted levels, least first. Empty: it takes no reasoning control. None: unknown."""
+    thinking: Literal["level", "budget"] = "level"
+    """Whether Messages and Gemini reasoning is set by a level or by a token budget."""
+    cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    sampling: bool = True
+    """It accepts `temperature`, `top_p` and `top_k`."""
+    system_role: bool = True
+    system_turns: bool = False
+    """It accepts a system message in the middle of a conversation."""
+    tools_with_reasoning: bool = True
+    cache_markers: bool = False
+    """It honours `cache_control`."""
+    call_ids: Literal["any", "short", "word", "nine"] = "short"
+    """`short`: at most 40 characters. `word`: also only letters, digits, `_`, `-`. `nine`: nine letters or digits."""
+    reasoning_field: str = ""
+    """The Chat field in which it wants its reasoning back on tool-call turns."""
+    truncates: bool = False
+    """It cuts an oversized prompt silently, so the size is checked before sending."""
+    salvage: bool = False
+    """It may write a tool call as text."""
+
+
+class Provider(Struct, frozen=True):
+    name: str
+    base_url: str
+    dialect: Dialect = "chat"
+    vendor: str = ""
+    keys: tuple[str, ...] = ()
+    """From the file or the environment. `repr` never shows them."""
+    key_command: tuple[str, ...] = ()
+    key_env: str = ""
+    """Where a key is looked for, for messages."""
+    headers: tuple[tuple[str, str], ...] = ()
+    local: bool = False
+    subscription: bool = False
+    gateway: bool = False
+    open_weights: bool = False
+    """A host of open-weight models, which steering never leaves."""
+    cache_seconds: int = 300
+    """How long a prompt stays in its cache."""
+
+    def __repr__(self) -> str:
+        return f"Provider({self.name!r})"
+
+
+class Model(Struct, frozen=True):
+    name: str
+    """`provider@id`: the one name used in decisions, headers and the ledger."""
+    provider: Provider
+    id: str
+    """What the provider calls it. Behind a gateway, that is the label."""
+    label: str = ""
+    vendor: str = ""
+    tier: Tier = "A"
+    tier_source: Literal["tag", "catalog", "guess"] = "guess"
+    family: int = 19
+    """The tie-break inside a tier that the name gives, lower first."""
+    passed: bool = False
+    """Tagged `pass`: never chosen automatically."""
+    pinnable: bool = True
+    payer: Payer = "own_key"
+    window: int | None = None
+    max_output: int | None = None
+    lacks: frozenset[Capability] = frozenset()
+    prices: Prices | None = None
+    """None when unknown."""
+    fallback: tuple[str, ...] | None = None
+    """The chain that the user or the gateway declared, as names."""
+    catalog_fallback: tuple[str, ...] = ()
+    """The catalog's chain, as names of registered models."""
+    quirks: Quirks = Quirks()

@@ -1,0 +1,46 @@
+"""The models that this installation can call, and the facts that choosing reads."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from pointsman.catalog.model import Model
+from pointsman.terms import Altitude, Role
+
+
+class Registry(Struct, frozen=True, eq=False, dict=True):
+    """Built once for each configuration. It compares by identity, so tables derived from it can be cached."""
+
+    models: Mapping[str, Model] = {}
+    """By name, in priority order."""
+    roles: Mapping[Role, str] = {}
+    vendor_tiers: Mapping[str, Mapping[Altitude, str]] = {}
+    """Each vendor's registered members, by name. Vendors stand in order of first appearance in `models`."""
+    default_vendor: str = ""
+    """Set by the configuration or by a gateway. Empty: choose in tier order."""
+    aliases: Mapping[str, str] = {}
+    """From a name or glob to a model name or `auto`."""
+    credits_exhausted: bool = False
+    dispatcher: str = ""
+    summariser: str = ""
+    decision_model: Model | None = None
+    """A hosted decision model. It is not among `models`."""
+    builtin_judge: bool = True
+    """False when `decision_model` is `off`."""
+    endpoint: bool = False
+    """Endpoint mode: the first model serves every lane."""
+    notes: tuple[str, ...] = ()
+    """What every decision should say, such as that the gateway's facts are stale."""
+
+    def find(self, name: str) -> Model | None:
+        """By `provider@model`, then label, then id. Aliases are not followed."""
+        if model := self.models.get(name):
+            return model
+        models = self.models.values()
+        return next((m for m in models if m.label == name), None) or next((m for m in models if m.id == name), None)
+
+    def alias(self, name: str) -> str | None:
+        if name in self.aliases:
+            return self.aliases[name]
+        return next((target for pattern, target in self.aliases.items() if fnmatchcase(name, pattern)), None)

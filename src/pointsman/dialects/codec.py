@@ -1,0 +1,72 @@
+"""What each dialect's package provides. Codecs only change shape: `fit` has already made a request suit its target."""
+
+from typing import Protocol
+
+from msgspec import Raw, Struct
+
+from pointsman.catalog.model import Quirks
+from pointsman.dialects.reply import Ending, Event, Reply
+from pointsman.dialects.request import Request
+from pointsman.errors import PointsmanError
+from pointsman.money import Usage
+
+
+class Head(Struct, frozen=True, gc=False):
+    """What a reply says about itself."""
+
+    id: str
+    """Unique letters and digits; each dialect adds its own prefix."""
+    model: str
+    created: int
+    input_tokens: int = 0
+    """An estimate, for dialects that state the input's size before the provider has."""
+
+
+class StreamReader(Protocol):
+    """Turns the JSON payloads of one upstream stream into events."""
+
+    usage: Usage | None
+    """The running totals, for a stream that is cut or cancelled."""
+
+    def read(self, payload: bytes) -> list[Event]: ...
+
+    def ending(self) -> Ending | None:
+        """How the reply ended, asked at the end of the stream. None: it was cut short."""
+
+
+class StreamWriter(Protocol):
+    """Turns events into the caller's framed bytes. The first call of any method also opens the stream."""
+
+    def write(self, event: Event) -> bytes: ...
+
+    def end(self, ending: Ending) -> bytes: ...
+
+
+class Codec(Protocol):
+    """A dialect's package is its codec."""
+
+    def decode_request(self, fields: dict[str, Raw], size: int) -> Request:
+        """Raises `RequestError`, naming the field. Gemini's model and stream flag come from the path, later."""
+
+    def encode_request(self, request: Request, quirks: Quirks) -> dict[str, object]:
+        """The whole body for `request.model`, from neutral fields alone, as values that msgspec encodes."""
+
+    def forward_request(self, request: Request, original: Request, quirks: Quirks) -> dict[str, object]:
+        """`original.fields` with only those settings rewritten in which the fitted `request` differs from it."""
+
+    def path(self, request: Request) -> str:
+        """What follows the provider's base URL."""
+
+    def decode_reply(self, body: bytes) -> Reply:
+        """Raises `UpstreamError` for a failure inside a 200."""
+
+    def encode_reply(self, reply: Reply, head: Head, request: Request) -> bytes: ...
+
+    def stream_reader(self) -> StreamReader: ...
+
+    def stream_writer(self, head: Head, request: Request) -> StreamWriter: ...
+
+    def error_body(self, error: PointsmanError) -> bytes: ...
+
+    def error_event(self, error: PointsmanError, request: Request) -> bytes:
+        """Ends a stream that has begun, translated or forwarded, in a way that official SDKs raise on."""

@@ -1,0 +1,71 @@
+"""The neutral reply, whole and as a stream of events."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from pointsman.dialects.request import Foreign, Media, Part, Seal
+from pointsman.errors import Failure
+from pointsman.money import Usage
+
+Stop = Literal["end", "tool_calls", "length", "stop_sequence", "content_filter", "refusal", "pause"]
+
+
+class Reply(Struct, frozen=True, gc=False):
+    parts: list[Part]
+    stop: Stop = "end"
+    usage: Usage | None = None
+    stop_sequence: str = ""
+
+
+class TextDelta(Struct, frozen=True, gc=False):
+    text: str
+    phase: str = ""
+
+
+class ReasoningDelta(Struct, frozen=True, gc=False):
+    text: str
+
+
+class Sealed(Struct, frozen=True, gc=False):
+    """Seals and closes the open reasoning part; with none open, it is a reasoning part with no text."""
+
+    seal: Seal
+
+
+class CallStart(Struct, frozen=True, gc=False):
+    index: int
+    """Calls are numbered from 0 in order of first sight."""
+    id: str
+    name: str
+    namespace: str = ""
+    custom: bool = False
+    seal: Seal | None = None
+
+
+class CallDelta(Struct, frozen=True, gc=False):
+    """More of a call's arguments. Deltas of parallel calls may interleave."""
+
+    index: int
+    arguments: str
+
+
+class Whole(Struct, frozen=True, gc=False):
+    """A part that does not stream, such as an image or a hosted tool's activity."""
+
+    part: Media | Foreign
+
+
+class Failed(Struct, frozen=True, gc=False):
+    """The provider reported an error inside the stream. Nothing follows."""
+
+    failure: Failure
+
+
+Event: TypeAlias = TextDelta | ReasoningDelta | Sealed | CallStart | CallDelta | Whole | Failed
+
+
+class Ending(Struct, frozen=True, gc=False):
+    stop: Stop
+    usage: Usage | None = None
+    stop_sequence: str = ""

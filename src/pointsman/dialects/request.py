@@ -1,0 +1,165 @@
+"""The neutral request. Each dialect decodes to it and encodes from it.
+
+A request may be tried on several models, so nothing edits one in place: use `msgspec.structs.replace`.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Raw, Struct
+
+from pointsman.terms import Dialect, Effort
+
+Cache: TypeAlias = Literal["5m", "1h"] | None
+"""A cache marker, as its lifetime."""
+
+
+class Seal(Struct, frozen=True, gc=False):
+    """Opaque reasoning state: a signature or an encrypted item. Only its issuer can read it."""
+
+    dialect: Dialect
+    """The issuer's dialect, which need not be the dialect that carried it."""
+    data: str
+    id: str = ""
+    """The id of a Responses reasoning item."""
+    redacted: bool = False
+    """A Messages `redacted_thinking` block."""
+
+
+class Text(Struct, frozen=True, gc=False):
+    text: str
+    cache: Cache = None
+    seal: Seal | None = None
+    phase: str = ""
+    """The `phase` of a Responses assistant message."""
+
+
+class Media(Struct, frozen=True, gc=False):
+    """Exactly one of `data`, `url` and `file_id` is set. A plain-text document decodes to `Text`."""
+
+    kind: Literal["image", "pdf", "audio", "video", "file"]
+    mime: str = ""
+    data: str = ""
+    """Standard base64."""
+    url: str = ""
+    file_id: str = ""
+    """Stored at a provider of the request's own dialect."""
+    name: str = ""
+    detail: str = ""
+    cache: Cache = None
+
+
+class Reasoning(Struct, frozen=True, gc=False):
+    text: str = ""
+    seal: Seal | None = None
+
+
+class ToolCall(Struct, frozen=True, gc=False):
+    id: str
+    """Never empty: where the wire has none, the decoder derives one that is the same on every turn."""
+    name: str
+    arguments: str = "{}"
+    """JSON text, or the free text of a custom tool."""
+    namespace: str = ""
+    custom: bool = False
+    seal: Seal | None = None
+    cache: Cache = None
+
+
+class Foreign(Struct, frozen=True, gc=False):
+    """A block, item or tool that only one dialect has. It encodes as it came, and only in that dialect."""
+
+    dialect: Dialect
+    type: str
+    raw: Raw
+    item: bool = False
+    """It stands beside messages on the wire, not inside one."""
+
+
+class ToolResult(Struct, frozen=True, gc=False):
+    call_id: str
+    content: list[Text | Media | Foreign]
+    is_error: bool = False
+    cache: Cache = None
+
+
+Part: TypeAlias = Text | Media | Reasoning | ToolCall | ToolResult | Foreign
+
+
+class Turn(Struct, frozen=True, gc=False):
+    """Parallel calls share one assistant turn. Their results share the next user turn, and open it."""
+
+    role: Literal["system", "user", "assistant"]
+    parts: list[Part]
+    name: str = ""
+
+
+class Tool(Struct, frozen=True, gc=False):
+    name: str
+    description: str = ""
+    schema: Raw | None = None
+    """JSON Schema of the arguments."""
+    strict: bool | None = None
+    namespace: str = ""
+    custom: bool = False
+    """It takes free text, not JSON."""
+    grammar: Raw | None = None
+    """A custom tool's `format`, in the Responses shape."""
+    deferred: bool = False
+    cache: Cache = None
+
+
+class ToolChoice(Struct, frozen=True, gc=False):
+    mode: Literal["auto", "none", "required"]
+    names: tuple[str, ...] = ()
+    """When set, only these tools may be called. `required` with one name forces that tool."""
+    foreign: Foreign | None = None
+    """A forced hosted tool."""
+
+
+class OutputFormat(Struct, frozen=True, gc=False):
+    """The answer must be JSON."""
+
+    schema: Raw | None = None
+    name: str = ""
+    strict: bool | None = None
+
+
+class Request(Struct, frozen=True, gc=False, kw_only=True):
+    dialect: Dialect
+    model: str
+    turns: list[Turn]
+    """Instructions are `system` turns, wherever they stand."""
+    stream: bool = False
+    json_array: bool = False
+    """A Gemini stream without `alt=sse`."""
+    stream_usage: bool = True
+    """False for a Chat caller that did not ask for usage in its stream."""
+    tools: list[Tool] = []
+    hosted_tools: list[Foreign] = []
+    tool_choice: ToolChoice | None = None
+    parallel_calls: bool | None = None
+    output_format: OutputFormat | None = None
+    max_output: int | None = None
+    effort: Effort | None = None
+    effort_auto: bool = False
+    """The caller wrote `auto` as the effort."""
+    thinking_budget: int | None = None
+    """Set when the caller gave a budget; `effort` is then the nearest level."""
+    show_reasoning: bool = False
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    stop: list[str] = []
+    seed: int | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    user: str = ""
+    cache_key: str = ""
+    extras: dict[str, Raw] = {}
+    """Settings with no neutral field, by wire name (dotted when nested). `gaps` says what becomes of each."""
+    fields: dict[str, Raw] = {}
+    """The top level of the body as it came, for forwarding in the same dialect."""
+    size: int = 0
+    """Bytes in the body."""
+    edited: bool = False
+    """`turns` or `tools` no longer match `fields`."""

@@ -1,0 +1,64 @@
+"""One request, as the ledger keeps it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pointsman.errors import Failure
+from pointsman.judge.verdict import Verdict
+from pointsman.money import Usage
+from pointsman.policy.decision import Decision, Situation
+from pointsman.signals.model import Signals
+from pointsman.terms import Dialect, Payer
+
+
+class Attempt(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One upstream call made for a request."""
+
+    model: str
+    job: Literal["work", "judge", "shrink"] = "work"
+    start: float = 0.0
+    """Seconds after the request arrived."""
+    seconds: float = 0.0
+    failure: Failure | None = None
+    """Its message can quote the prompt, so the ledger keeps only a short opening of it."""
+    then: str = ""
+    """What was done about the failure."""
+    usage: Usage | None = None
+    cost: int | None = 0
+    """Nanodollars. None: the price is unknown."""
+
+
+class Row(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True):
+    id: str
+    at: float
+    """Unix time of arrival."""
+    dialect: Dialect
+    stream: bool = False
+    preset: str = ""
+    signals: Signals
+    situation: Situation | None = None
+    verdict: Verdict | None = None
+    decision: Decision | None = None
+    """None when the request was refused before a model was chosen."""
+    attempts: tuple[Attempt, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What happened after the decision: hops, repairs, cuts, dropped fields."""
+    outcome: Literal["ok", "error", "cancelled"] = "ok"
+    status: int = 200
+    error: str = ""
+    """The failure class or error code."""
+    model: str = ""
+    """The model that served, if one did."""
+    payer: Payer | None = None
+    usage: Usage = Usage()
+    """Of the answer."""
+    cost: int | None = 0
+    """Nanodollars, over all attempts. None: a price is unknown."""
+    top_model: str = ""
+    top_cost: int | None = None
+    """What the top model would have charged for this call, with its cache as warm as this conversation allows."""
+    first_token: float | None = None
+    seconds: float = 0.0
+    prompt: str = ""
+    """The user's words, only when the configuration asks to keep them."""

@@ -1,0 +1,44 @@
+"""What the policy reads besides the request, and what it returns."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from pointsman.state.values import Conversation, Session
+from pointsman.terms import Difficulty, Effort, Kind, Tier
+
+
+class Situation(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The router's memory at one instant, as far as it concerns one request. The ledger keeps it for replay."""
+
+    cooling: Mapping[str, float] = {}
+    """Seconds of rest left, by model name."""
+    windows: Mapping[str, int] = {}
+    """Learned from overflow errors, by model name."""
+    session: Session | None = None
+    conversation: Conversation | None = None
+    now: float = 0.0
+
+
+class Rejection(Struct, frozen=True, gc=False):
+    model: str
+    reason: str
+
+
+class Decision(Struct, frozen=True, gc=False, kw_only=True):
+    model: str
+    tier: Tier
+    pinned: bool = False
+    """An explicit choice, named or pinned: it is never replaced."""
+    kind: Kind | None = None
+    difficulty: Difficulty | None = None
+    effort: Effort | None = None
+    """What the model is asked for. None: the request goes as the caller wrote it."""
+    need: float | None = None
+    confidence: float | None = None
+    reasons: tuple[str, ...] = ()
+    fallbacks: tuple[str, ...] = ()
+    """Models able to take this call if the first fails, in order."""
+    rejected: tuple[Rejection, ...] = ()
+    note: str = ""
+    """Text to append to the instructions."""

@@ -1,0 +1,112 @@
+"""A policy is one frozen value. The presets are data: no code asks which one it runs under."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from pointsman.errors import FailureClass
+
+Seconds = Annotated[float, Meta(ge=0, le=86_400)]
+Count = Annotated[int, Meta(ge=0, le=100)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The defaults are the `adaptive` preset."""
+
+    preset: Literal["adaptive", "tiers", "ladder"] = "adaptive"
+
+    # Choosing
+    caution: Share = 0.5
+    """The one dial: 0 is thrift, 1 is caution."""
+    lane: Literal["adaptive", "kind", "ladder"] = "adaptive"
+    judge: Literal["builtin", "dispatcher", "difficulty"] = "builtin"
+    effort_from: Literal["difficulty", "kind", "judge"] = "difficulty"
+    lower_subagents: bool = True
+    stay: Literal["cache", "timed", "no"] = "cache"
+    fit_window: bool = True
+    """Move a request that looks too large to a window that fits, before sending."""
+    delegate_note: bool = False
+
+    # Recovering
+    fallback: Literal["tier", "priority", "chain"] = "tier"
+    hop_first: bool = True
+    """Hop at once when a fallback is ready, instead of retrying the same model."""
+    timeout_waits: tuple[Seconds, ...] = (0.0,)
+    rate_limit_waits: tuple[Seconds, ...] = (1.0, 2.0, 4.0)
+    overloaded_waits: tuple[Seconds, ...] = (0.25, 1.0)
+    retry_after_cap: Seconds | None = 86_400
+    """A provider's `Retry-After` replaces the wait, up to this. None: it is not consulted."""
+    max_wait: Seconds = 15
+    """All the waits of one request together."""
+    never_hop: frozenset[FailureClass] = frozenset({"bad_request", "content_filter"})
+    hops: Count = 3
+    passes: Count = 1
+    health_check: Seconds = 0
+    """Check a fallback's provider first, for this long at most. 0: no check."""
+    max_attempts: Annotated[int, Meta(ge=1, le=1000)] = 12
+    deadline: Seconds = 900
+    """No new attempt starts after this."""
+    cooldown: Seconds = 5
+    """The first rest of a failed model. It doubles with each further failure."""
+    cooldown_max: Seconds = 300
+    cooldown_on: frozenset[FailureClass] = frozenset(
+        {"rate_limit", "quota", "auth", "overloaded", "timeout", "model_not_found"}
+    )
+    overflow: Literal["move", "trim", "summarise"] = "move"
+    keep_ratio: Annotated[float, Meta(gt=0, lt=1)] = 0.8
+
+
+PRESETS = {
+    "adaptive": Policy(),
+    "tiers": Policy(
+        preset="tiers",
+        lane="kind",
+        judge="dispatcher",
+        effort_from="kind",
+        lower_subagents=False,
+        stay="timed",
+        fit_window=False,
+        fallback="priority",
+        hop_first=False,
+        timeout_waits=(15, 15, 15),
+        rate_limit_waits=(5, 10, 15),
+        overloaded_waits=(),
+        retry_after_cap=None,
+        max_wait=900,
+        never_hop=frozenset({"overflow"}),
+        hops=100,
+        passes=4,
+        health_check=10,
+        max_attempts=64,
+        deadline=3600,
+        cooldown=1800,
+        cooldown_max=1800,
+        cooldown_on=frozenset({"rate_limit", "quota"}),
+        overflow="trim",
+    ),
+    "ladder": Policy(
+        preset="ladder",
+        lane="ladder",
+        judge="difficulty",
+        effort_from="judge",
+        lower_subagents=False,
+        stay="no",
+        delegate_note=True,
+        fallback="chain",
+        hop_first=False,
+        timeout_waits=(0.5, 1, 2),
+        rate_limit_waits=(0.5, 1, 2),
+        overloaded_waits=(0.5, 1, 2),
+        retry_after_cap=10,
+        max_wait=90,
+        never_hop=frozenset({"overflow", "quota", "auth"}),
+        hops=2,
+        max_attempts=20,
+        deadline=3600,
+        cooldown=0,
+        cooldown_max=0,
+        cooldown_on=frozenset(),
+        overflow="summarise",
+    ),
+}
