@@ -1,0 +1,40 @@
+"""Rewriting a few settings of a body while every other byte stays as it came."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Raw
+
+from pointsman.dialects.parsing import NULL, OBJECT
+from pointsman.dialects.request import Request
+
+Settings = dict[str, object]
+"""Values by wire name, dotted when nested. None means absent."""
+
+
+def patch(fields: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, object]:
+    """`fields` with each change set, or removed when it is None. An object left empty goes too."""
+    body = dict(fields)
+    for name, value in changes.items():
+        outer, _, inner = name.partition(".")
+        if inner and name not in body:
+            name, value = outer, patch(_members(body.get(outer)), {inner: value}) or None
+        if value is None:
+            body.pop(name, None)
+        else:
+            body[name] = value
+    return body
+
+
+def rewrite(request: Request, original: Request, settings: Callable[[Request], Settings]) -> dict[str, object]:
+    """`original.fields` with the settings that `request` changes, and without the extras that it has lost."""
+    before, after = settings(original), settings(request)
+    changes: Settings = {name: None for name in original.extras if name not in request.extras}
+    changes.update({name: None for name in before if name not in after})
+    changes.update({name: value for name, value in after.items() if value != before.get(name)})
+    return patch(original.fields, changes)
+
+
+def _members(value: object) -> Mapping[str, object]:
+    if isinstance(value, Raw) and value != NULL:
+        return OBJECT.decode(value)
+    return value if isinstance(value, dict) else {}

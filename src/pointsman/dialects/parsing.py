@@ -1,0 +1,78 @@
+"""Reading wire values, with errors that name what was wrong."""
+
+from base64 import b64encode
+from collections.abc import Container, Mapping
+from typing import TypeVar
+from urllib.parse import unquote_to_bytes
+
+from msgspec import DecodeError, Raw
+from msgspec.json import Decoder
+
+from pointsman.errors import Failure, RequestError, UpstreamError
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+STR = Decoder(str)
+INT = Decoder(int)
+FLOAT = Decoder(float)
+BOOL = Decoder(bool)
+OBJECT = Decoder(dict[str, Raw])
+ARRAY = Decoder(list[Raw])
+NULL = Raw(b"null")
+
+OWN_FIELDS = frozenset({"pointsman", "pointsman_billing"})
+"""Addressed to us, not to a provider."""
+
+
+def value(raw: Raw | bytes, name: str, decoder: Decoder[T]) -> T:
+    """`raw`, which stands at `name` in the request, decoded."""
+    try:
+        return decoder.decode(raw)
+    except DecodeError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        raise RequestError(f"Invalid `{name}{place.rstrip('`')}`: {problem}.") from None
+
+
+def field(fields: Mapping[str, Raw], name: str, decoder: Decoder[T], default: D) -> T | D:
+    """An optional field. `null` counts as absent."""
+    raw = fields.get(name)
+    return default if raw is None or raw == NULL else value(raw, name, decoder)
+
+
+def required(fields: Mapping[str, Raw], name: str, decoder: Decoder[T]) -> T:
+    raw = fields.get(name)
+    if raw is None or raw == NULL:
+        raise RequestError(f"The request has no `{name}`, which is required.")
+    return value(raw, name, decoder)
+
+
+def extras(fields: Mapping[str, Raw], known: Container[str], prefix: str = "") -> dict[str, Raw]:
+    """The settings that have no neutral field. `prefix`, such as `text.`, says where `fields` is nested."""
+    return {
+        prefix + name: raw
+        for name, raw in fields.items()
+        if name not in known and name not in OWN_FIELDS and raw != NULL
+    }
+
+
+def upstream(payload: Raw | bytes, decoder: Decoder[T]) -> T:
+    """A provider's reply or stream payload, decoded."""
+    try:
+        return decoder.decode(payload)
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UpstreamError(Failure("overloaded", f"The provider's reply cannot be read: {error}.", 200)) from None
+
+
+def split_data_url(url: str) -> tuple[str, str] | None:
+    """The media type and base64 of a `data:` URL. None for any other URL."""
+    if not url.startswith("data:"):
+        return None
+    header, _, data = url.partition(",")
+    if not header.endswith(";base64"):
+        data = b64encode(unquote_to_bytes(data)).decode()
+    return header[5:].partition(";")[0], data
+
+
+def data_url(mime: str, data: str) -> str:
+    return f"data:{mime};base64,{data}"

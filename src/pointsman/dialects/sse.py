@@ -1,0 +1,116 @@
+"""Stream framing: server-sent events, and the JSON array in which Gemini streams without `alt=sse`."""
+
+import re
+
+from msgspec.json import Encoder
+
+DONE = b"data: [DONE]\n\n"
+
+_encode = Encoder().encode
+_STRUCTURE = re.compile(rb'\\.?|["{}]', re.DOTALL)
+
+
+def event(data: object, name: str = "") -> bytes:
+    """One frame. A `Raw` value may hold line breaks between its tokens, which would end the frame early."""
+    payload = _encode(data).replace(b"\n", b"").replace(b"\r", b"")
+    if name:
+        return b"event: %b\ndata: %b\n\n" % (name.encode(), payload)
+    return b"data: %b\n\n" % payload
+
+
+def payloads(frames: bytes) -> list[bytes]:
+    """The data of each whole frame, without comments and `[DONE]`."""
+    found = []
+    for frame in frames.split(b"\n\n"):
+        lines = [line[5:] for line in frame.split(b"\n") if line.startswith(b"data:")]
+        data = b"\n".join(lines).strip()
+        if data and data != b"[DONE]":
+            found.append(data)
+    return found
+
+
+class Framer:
+    """Cuts server-sent events at frame boundaries. Lines come out ending in LF alone."""
+
+    __slots__ = ("_rest",)
+
+    def __init__(self) -> None:
+        self._rest = bytearray()
+
+    @property
+    def pending(self) -> int:
+        return len(self._rest)
+
+    def feed(self, chunk: bytes) -> bytes:
+        """The frames that `chunk` completes."""
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r", b"")
+        rest = self._rest
+        if not rest and chunk.endswith(b"\n\n"):
+            return chunk
+        searched = max(len(rest) - 1, 0)
+        rest += chunk
+        end = rest.rfind(b"\n\n", searched)
+        if end < 0:
+            return b""
+        frames = bytes(rest[: end + 2])
+        del rest[: end + 2]
+        return frames
+
+    def close(self) -> bytes:
+        """What is left: a last frame without its blank line, or one that was cut."""
+        rest = bytes(self._rest)
+        self._rest.clear()
+        return rest
+
+
+class ArrayFramer(Framer):
+    """Cuts a JSON array of objects into the frames that server-sent events would have carried."""
+
+    __slots__ = ("_depth", "_quoted", "_scanned")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._depth = self._scanned = 0
+        self._quoted = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        self._rest += chunk
+        frames = []
+        taken = 0
+        scanned = len(self._rest)
+        for found in _STRUCTURE.finditer(self._rest, self._scanned):
+            token = found[0]
+            if token == b"\\":  # The rest of this escape is in the next chunk.
+                scanned -= 1
+            elif token == b'"':
+                self._quoted = not self._quoted
+            elif not self._quoted:
+                self._depth += (token == b"{") - (token == b"}")
+                if not self._depth:
+                    item = self._rest[taken : found.end()].lstrip(b"[, \t\r\n")
+                    frames.append(b"data: %b\n\n" % item.translate(None, b"\r\n"))
+                    taken = found.end()
+        self._rest = self._rest[taken:]
+        self._scanned = scanned - taken
+        return b"".join(frames)
+
+
+def framer_for(opening: bytes) -> Framer:
+    return ArrayFramer() if opening.lstrip().startswith(b"[") else Framer()
+
+
+class Splitter:
+    """The JSON payloads of a stream in either framing."""
+
+    __slots__ = ("_framer",)
+
+    def __init__(self) -> None:
+        self._framer: Framer | None = None
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if self._framer is None:
+            if not chunk.strip():
+                return []
+            self._framer = framer_for(chunk)
+        return payloads(self._framer.feed(chunk))
