@@ -39,7 +39,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A provider's `Retry-After` replaces the wait, up to this. None: it is not consulted."""
     max_wait: Seconds = 15
     """All the waits of one request together."""
-    never_hop: frozenset[FailureClass] = frozenset({"bad_request", "content_filter"})
+    never_hop: frozenset[Literal[FailureClass, "stream_cut"]] = frozenset({"bad_request", "content_filter"})
     hops: Count = 3
     passes: Count = 1
     health_check: Seconds = 0
@@ -100,7 +100,7 @@ PRESETS = {
         overloaded_waits=(0.5, 1, 2),
         retry_after_cap=10,
         max_wait=90,
-        never_hop=frozenset({"overflow", "quota", "auth"}),
+        never_hop=frozenset({"overflow", "quota", "auth", "stream_cut"}),
         hops=2,
         max_attempts=20,
         deadline=3600,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from pointsman.state.values import Conversation, Session
-from pointsman.terms import Difficulty, Effort, Kind, Tier
+from pointsman.terms import Capability, Difficulty, Effort, Kind, Tier
 
 
 class Situation(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -15,6 +15,8 @@ class Situation(Struct, frozen=True, gc=False, omit_defaults=True):
     """Seconds of rest left, by model name."""
     windows: Mapping[str, int] = {}
     """Learned from overflow errors, by model name."""
+    lacks: Mapping[str, frozenset[Capability]] = {}
+    """Learned from refusals, by model name."""
     session: Session | None = None
     conversation: Conversation | None = None
     now: float = 0.0

@@ -1,0 +1,1 @@
+"""What the router remembers. Everything here is bounded, and is told the time."""

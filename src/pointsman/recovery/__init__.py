@@ -1,0 +1,18 @@
+"""`(failure, attempts so far) -> next step`. This is the product's only retry layer, and it does no I/O."""
+
+from pointsman.recovery.rules import next_step, provider_wide
+from pointsman.recovery.steps import Hop, NextKey, Plight, Repair, Shrink, Step, Stop, Taken, Wait
+
+__all__ = [
+    "Hop",
+    "NextKey",
+    "Plight",
+    "Repair",
+    "Shrink",
+    "Step",
+    "Stop",
+    "Taken",
+    "Wait",
+    "next_step",
+    "provider_wide",
+]

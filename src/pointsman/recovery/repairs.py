@@ -1,0 +1,108 @@
+"""Changes to a refused call that may let the same model take it."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from pointsman.errors import Failure
+from pointsman.recovery.steps import Plight, Repair
+from pointsman.terms import EFFORTS
+
+SMALLEST_USEFUL_CAP = 256
+_MEDIUM = EFFORTS.index("medium")
+
+
+def repair(failure: Failure, plight: Plight) -> Repair | None:
+    """None when no repair applies, or it would change nothing, or it has been tried enough."""
+    cause = _cause(failure)
+    if cause not in _REPAIRS:
+        return None
+    make, limit = _REPAIRS[cause]
+    if sum(_cause(taken.failure) == cause for taken in plight.here(Repair)) >= limit:
+        return None
+    step = make(failure, plight)
+    return step if step and step.manner != plight.manner else None
+
+
+def _cause(failure: Failure) -> str:
+    return failure.kind if failure.kind in _REPAIRS else failure.fault or ""
+
+
+def _quirk(plight: Plight, what: str, *, lasting: bool = True, **change: object) -> Repair:
+    return Repair(replace(plight.manner, quirks=replace(plight.manner.quirks, **change)), what, lasting)
+
+
+def _effort(failure: Failure, plight: Plight) -> Repair | None:
+    """Use the levels that the provider lists. Else move one level towards medium, and at the third refusal send none."""
+    if (sent := plight.effort) is None:
+        return None
+    levels = tuple(effort for effort in EFFORTS if effort in failure.efforts and effort != sent)
+    if not levels and sum(taken.failure.fault == "effort" for taken in plight.here(Repair)) < 2:
+        at = EFFORTS.index(sent)
+        side = EFFORTS[max(at + 1, EFFORTS.index("low")) :] if at < _MEDIUM else EFFORTS[:at]
+        levels = tuple(effort for effort in plight.manner.quirks.efforts or EFFORTS if effort in side)
+    instead = "the nearest level it takes" if levels else "no effort"
+    return _quirk(plight, f"effort {sent} was refused, so it gets {instead}", efforts=levels)
+
+
+def _tools_with_reasoning(failure: Failure, plight: Plight) -> Repair:
+    # Some models refuse only a forced tool while reasoning, which says nothing about other calls.
+    what = "tools are refused while reasoning, so effort is lowered to none"
+    return _quirk(plight, what, lasting=not plight.forced_tool, tools_with_reasoning=False)
+
+
+def _output_cap(failure: Failure, plight: Plight) -> Repair | None:
+    cap = failure.max_output or (plight.max_output or 0) // 4
+    if not 0 < cap < (plight.max_output or 0):
+        return None
+    return Repair(replace(plight.manner, max_output=cap), f"the output cap is lowered to {cap}")
+
+
+def _room_for_output(failure: Failure, plight: Plight) -> Repair | None:
+    """An input that fits by itself needs a lower output cap, not a cut."""
+    if failure.window is None or plight.max_output is None:
+        return None
+    if failure.input_tokens is None and failure.input_limit == failure.window:
+        return None  # Nothing says that the output counted, and the input's true size is unknown.
+    room = failure.window - (failure.input_tokens or plight.tokens * 11 // 10)
+    if not SMALLEST_USEFUL_CAP <= room < plight.max_output:
+        return None
+    return Repair(replace(plight.manner, max_output=room), f"the output cap is lowered to {room} to fit", lasting=False)
+
+
+def _cap_field(failure: Failure, plight: Plight) -> Repair:
+    other = "max_tokens" if plight.manner.quirks.cap_field == "max_completion_tokens" else "max_completion_tokens"
+    return _quirk(plight, f"the output cap is sent as {other}", cap_field=other)
+
+
+def _seal(failure: Failure, plight: Plight) -> Repair:
+    return Repair(replace(plight.manner, strip_seals=True), "reasoning signed elsewhere is removed", lasting=False)
+
+
+def _sampling(failure: Failure, plight: Plight) -> Repair:
+    # A value out of range is this caller's alone.
+    return _quirk(plight, "sampling settings are removed", lasting=failure.kind == "capability", sampling=False)
+
+
+def _system_role(failure: Failure, plight: Plight) -> Repair:
+    if plight.manner.quirks.system_turns:
+        return _quirk(plight, "later system messages are sent as user text", system_turns=False)
+    return _quirk(plight, "instructions are sent as user text", system_role=False)
+
+
+def _call_id(failure: Failure, plight: Plight) -> Repair:
+    return _quirk(plight, "tool call ids are shortened", call_ids="nine")
+
+
+_REPAIRS: dict[str, tuple[Callable[[Failure, Plight], Repair | None], int]] = {
+    # cause: the repair, and how often one request may try it on one model
+    "overflow": (_room_for_output, 2),
+    "tools_with_reasoning": (_tools_with_reasoning, 1),
+    "effort": (_effort, 3),
+    "output_cap": (_output_cap, 2),
+    "cap_field": (_cap_field, 1),
+    "seal": (_seal, 1),
+    "sampling": (_sampling, 1),
+    "system_role": (_system_role, 2),
+    "call_id": (_call_id, 1),
+}

@@ -1,0 +1,85 @@
+"""What recovery is told, and what it can answer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from pointsman.catalog.model import Model
+from pointsman.errors import Failure
+from pointsman.state.memory import Manner
+from pointsman.terms import Effort
+
+
+class Wait(Struct, frozen=True):
+    """Send the same call again after a pause."""
+
+    seconds: float
+
+
+class NextKey(Struct, frozen=True):
+    """Send the same call with another of the provider's keys."""
+
+
+class Repair(Struct, frozen=True):
+    """Send a changed call to the same model."""
+
+    manner: Manner
+    what: str
+    lasting: bool = True
+    """If it works, it holds for later calls too."""
+
+
+class Shrink(Struct, frozen=True):
+    """Send a smaller conversation to the same model."""
+
+    how: Literal["trim", "summarise"]
+    limit: int | None
+    """In estimated tokens."""
+
+
+class Hop(Struct, frozen=True):
+    """Send the call to the first of these models that answers."""
+
+    models: tuple[Model, ...]
+
+
+class Stop(Struct, frozen=True):
+    """Give the caller the error."""
+
+    why: str
+
+
+Step: TypeAlias = Wait | NextKey | Repair | Shrink | Hop | Stop
+
+
+class Taken(Struct, frozen=True):
+    """An earlier failure of this request, and what was done about it."""
+
+    model: Model
+    failure: Failure
+    step: Step
+
+
+class Plight(Struct, frozen=True, kw_only=True):
+    """The attempt that has just failed, and what is left to try."""
+
+    model: Model
+    manner: Manner
+    trail: Sequence[Taken] = ()
+    fallbacks: Sequence[Model] = ()
+    pinned: bool = False
+    cooling: Mapping[str, float] = {}
+    windows: Mapping[str, int] = {}
+    elapsed: float = 0.0
+    tokens: int = 0
+    """The estimated size of the input."""
+    effort: Effort | None = None
+    max_output: int | None = None
+    """The effort and the output cap that were sent."""
+    forced_tool: bool = False
+    spare_key: bool = False
+
+    def here(self, kind: type[Step]) -> list[Taken]:
+        """The steps of one kind that were taken on this model."""
+        return [taken for taken in self.trail if taken.model is self.model and isinstance(taken.step, kind)]

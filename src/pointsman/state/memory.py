@@ -1,0 +1,58 @@
+"""Everything one router has learned since it started."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from pointsman.catalog.model import Model, Quirks
+from pointsman.state.keyring import Keyring
+from pointsman.state.recent import Recent
+from pointsman.state.rests import Rests
+from pointsman.state.values import Conversation, Session
+from pointsman.terms import Capability
+
+SESSIONS = 10_000
+CONVERSATIONS = 10_000
+
+
+class Manner(Struct, frozen=True, gc=False):
+    """How a request is put to one model. Repairs change it."""
+
+    quirks: Quirks
+    max_output: int | None = None
+    strip_seals: bool = False
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.rests = Rests()
+        self.keys = Keyring()
+        self.sessions: Recent[str, Session] = Recent(SESSIONS)
+        self.conversations: Recent[str, Conversation] = Recent(CONVERSATIONS)
+        self.manners: dict[str, Manner] = {}
+        # Ledger rows share these two, so they are replaced, never edited.
+        self.windows: dict[str, int] = {}
+        self.lacks: dict[str, frozenset[Capability]] = {}
+
+    def manner(self, model: Model) -> Manner:
+        return self.manners.get(model.name) or Manner(model.quirks)
+
+    def learn_window(self, name: str, window: int) -> None:
+        self.windows = {**self.windows, name: window}
+
+    def learn_lack(self, name: str, capability: Capability) -> None:
+        self.lacks = {**self.lacks, name: self.lacks.get(name, frozenset()) | {capability}}
+
+    def served(self, name: str, input_tokens: int) -> None:
+        """A success ends a rest, and disproves a learned window that it exceeded."""
+        self.rests.end(name)
+        if input_tokens > self.windows.get(name, input_tokens):
+            self.windows = {other: window for other, window in self.windows.items() if other != name}
+
+    def forget(self, names: Iterable[str]) -> None:
+        """Drops what was learned about models whose configuration has changed."""
+        for name in (gone := set(names)):
+            self.rests.end(name)
+            self.manners.pop(name, None)
+        self.windows = {name: window for name, window in self.windows.items() if name not in gone}
+        self.lacks = {name: lacks for name, lacks in self.lacks.items() if name not in gone}

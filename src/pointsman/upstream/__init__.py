@@ -1,0 +1,6 @@
+"""The only outbound HTTP: providers, their keys, health checks and listings."""
+
+from pointsman.upstream.client import Client
+from pointsman.upstream.exchange import Exchange
+
+__all__ = ["Client", "Exchange"]

@@ -1,0 +1,1 @@
+"""ASGI plumbing that the router's server and the gateway share."""

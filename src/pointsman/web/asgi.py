@@ -1,0 +1,147 @@
+"""Reading a request and writing a reply on bare ASGI."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from types import TracebackType
+from typing import Any, TypeAlias
+from urllib.parse import parse_qs, quote
+
+from pointsman.dialects import MAX_BODY, render_error
+from pointsman.errors import PointsmanError, RequestError
+from pointsman.terms import Dialect
+from pointsman.upstream import Exchange
+
+Scope: TypeAlias = MutableMapping[str, Any]
+Receive: TypeAlias = Callable[[], Awaitable[MutableMapping[str, Any]]]
+Send: TypeAlias = Callable[[MutableMapping[str, Any]], Awaitable[None]]
+App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+JSON = "application/json"
+_PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
+_LONGEST_HEADER = 1500
+
+
+class HungUp(Exception):
+    """The caller left before its request was whole."""
+
+
+def headers_of(scope: Scope) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def path_of(scope: Scope) -> str:
+    """The path below the point where the app is mounted."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
+
+
+def keys_of(scope: Scope, headers: Mapping[str, str]) -> list[str]:
+    """The API keys that the caller presents, in any dialect's way. Some clients send two."""
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    keys = [
+        bearer.strip() if scheme.lower() == "bearer" else "",
+        headers.get("x-api-key"),
+        headers.get("x-goog-api-key"),
+    ]
+    return [key for key in keys if key] or parse_qs(scope["query_string"].decode("latin-1")).get("key", [])
+
+
+async def read_body(receive: Receive, headers: Mapping[str, str]) -> bytes:
+    """A JSON body of at most `MAX_BODY` bytes."""
+    length = headers.get("content-length", "")
+    if length.isdecimal() and int(length) > MAX_BODY:
+        raise _too_large()
+    # A page on another site can send a form or plain text without asking first, but not JSON.
+    if headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
+        raise RequestError(
+            "Send the body with Content-Type: application/json.", status=415, code="unsupported_media_type"
+        )
+    if headers.get("content-encoding", "identity") != "identity":
+        raise RequestError("Send the body uncompressed.", status=415, code="unsupported_media_type")
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise HungUp
+        chunks.append(chunk := message.get("body", b""))
+        if (size := size + len(chunk)) > MAX_BODY:
+            raise _too_large()
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+def _too_large() -> RequestError:
+    return RequestError(f"The body is over the limit of {MAX_BODY >> 20} MiB.", status=413, code="request_too_large")
+
+
+class CancelOnHangUp:
+    """Cancels the block when the caller leaves. Most calls that end within `_GRACE` never pay for the watching task."""
+
+    __slots__ = ("_left", "_receive", "_task", "_watch")
+    _GRACE = 0.05
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._left = False
+
+    def __enter__(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._task = task
+        self._watch: asyncio.TimerHandle | asyncio.Task[None] = task.get_loop().call_later(self._GRACE, self._begin)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> bool:
+        self._watch.cancel()
+        return self._left and self._task.uncancel() == 0 and kind is asyncio.CancelledError
+
+    def _begin(self) -> None:
+        self._watch = asyncio.create_task(self._wait())
+
+    async def _wait(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._left = True
+        self._task.cancel()
+
+
+def _encode(content_type: str, headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
+    """Values may hold users' text, so anything but printable ASCII is percent-encoded."""
+    encoded = [(b"content-type", content_type.encode())]
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            value = quote(value, safe=_PRINTABLE, errors="replace")
+        encoded.append((name.encode(), value[:_LONGEST_HEADER].strip().encode()))
+    return encoded
+
+
+async def respond(
+    send: Send, body: bytes, headers: Mapping[str, str], *, status: int = 200, content_type: str = JSON
+) -> None:
+    encoded = _encode(content_type, headers)
+    encoded.append((b"content-length", b"%d" % len(body)))
+    await send({"type": "http.response.start", "status": status, "headers": encoded})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def refuse(send: Send, dialect: Dialect, error: PointsmanError) -> None:
+    headers = dict(error.headers)
+    if error.retry_after is not None:
+        headers["retry-after"] = str(math.ceil(error.retry_after))
+    await respond(send, render_error(dialect, error), headers, status=error.status)
+
+
+async def deliver(send: Send, exchange: Exchange, headers: Mapping[str, str]) -> None:
+    """Writes an opened exchange to the caller. It reads on only as fast as the caller does."""
+    content_type = exchange.relay.content_type
+    if exchange.done:
+        await respond(send, exchange.first, headers, content_type=content_type)
+        return
+    encoded = [*_encode(content_type, headers), (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
+    await send({"type": "http.response.start", "status": 200, "headers": encoded})
+    chunk = exchange.first
+    while not exchange.done:
+        if chunk:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        chunk = await exchange.read()
+    await send({"type": "http.response.body", "body": chunk})

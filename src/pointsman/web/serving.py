@@ -1,0 +1,79 @@
+"""Running an ASGI app on a socket, in the foreground or on a thread."""
+
+import ipaddress
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from pointsman.errors import PointsmanError
+from pointsman.web.asgi import App
+
+DRAIN_SECONDS = 120
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 takes a free one."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise PointsmanError(
+            f"Cannot listen on {host}:{port}: {error}. Choose another with --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def origin_of(listener: socket.socket) -> str:
+    """Where a client on this machine reaches the listener."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _server(app: App, drain: int) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        ws="none",
+        log_config=None,
+        access_log=False,  # A Gemini client may put its key in the URL.
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=120,  # Longer than clients keep an idle connection, so that they never write to a closed one.
+        timeout_graceful_shutdown=drain,
+    )
+    return uvicorn.Server(config)
+
+
+def serve(app: App, listener: socket.socket) -> None:
+    """Until SIGINT or SIGTERM, after which calls under way may finish."""
+    _server(app, DRAIN_SECONDS).run([listener])
+
+
+@contextmanager
+def serving(app: App, listener: socket.socket | None = None) -> Iterator[str]:
+    """Serves on a thread, by default on a free loopback port, and yields the origin."""
+    listener = listener or listen("127.0.0.1", 0)
+    server = _server(app, drain=1)
+    thread = threading.Thread(target=server.run, args=([listener],), name="pointsman-server", daemon=True)
+    with listener:
+        origin = origin_of(listener)
+        thread.start()
+        try:
+            yield origin
+        finally:
+            while not server.started and thread.is_alive():
+                thread.join(0.005)
+            server.should_exit = True
+            thread.join()
