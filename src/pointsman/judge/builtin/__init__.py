@@ -1,0 +1,28 @@
+"""The built-in judge: a small multilingual network that ships in the wheel. `docs/judge.md` is its model card."""
+
+from functools import cache
+from pathlib import Path
+
+from pointsman.judge.builtin.network import Network, Weights
+from pointsman.judge.builtin.reading import verdict
+from pointsman.judge.verdict import Verdict
+from pointsman.signals.model import Signals, Wording
+
+__all__ = ["WEIGHTS", "judge", "warm"]
+
+WEIGHTS = Path(__file__).with_name("weights.npz")
+
+
+def judge(signals: Signals, wording: Wording) -> Verdict:
+    """The same request always gets the same verdict."""
+    return verdict(_network(), signals, wording)
+
+
+def warm() -> None:
+    """Load the weights now, so that the first request does not wait for them."""
+    _network()
+
+
+@cache
+def _network() -> Network:
+    return Network(Weights.load(WEIGHTS))

@@ -1,0 +1,75 @@
+"""Cuts text in any script into the word pieces that the network knows.
+
+Every substring short enough to be a piece is hashed and looked up at once, so the cost is a dozen NumPy calls
+whatever the language, and the vocabulary is two flat arrays rather than 100,000 Python strings.
+"""
+
+import unicodedata
+
+import numpy as np
+from numpy.typing import NDArray
+
+OPENING, CLOSING = 448, 192
+"""How many characters are read from each end. People ask before or after what they paste, rarely inside it."""
+WINDOW = OPENING + CLOSING
+LONGEST_PIECE = 12
+SLOT_BITS = 20
+
+_BASE = 0x9E3779B97F4A7C15
+_SHIFT = np.uint64(64 - SLOT_BITS)
+_POWERS = np.full(WINDOW + LONGEST_PIECE + 1, _BASE, np.uint64).cumprod()
+_INVERSES = np.full(WINDOW, pow(_BASE, -1, 2**64), np.uint64).cumprod()
+_PADDING = "\0" * LONGEST_PIECE
+
+
+def fold(text: str) -> str:
+    """One spelling for text that differs only in case or in the width of its characters."""
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def window(text: str) -> str:
+    """The part of `text` that is read: folded, with one space before each word, and a mark for each line break."""
+    text = fold(_ends(text.strip())).replace("\n", " ¶ ")
+    return _ends(" " + " ".join(text.split()))
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= WINDOW else text[:OPENING] + text[-CLOSING:]
+
+
+def substring_hashes(text: str) -> NDArray[np.uint64]:
+    """At `[length - 1, start]`, a polynomial hash of that substring, as the difference of two running sums."""
+    size = len(text)
+    codes = np.frombuffer(f"\0{text}{_PADDING}".encode("utf-32-le", "surrogatepass"), np.uint32)
+    # The offset keeps the padding from hashing to nothing.
+    sums = np.add.accumulate((codes + 1) * _POWERS[: len(codes)])
+    hashes: NDArray[np.uint64] = np.ndarray((LONGEST_PIECE, size), np.uint64, sums, 8, (8, 8)) - sums[:size]
+    hashes *= _INVERSES[:size]
+    return hashes
+
+
+def slots(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+    return (hashes >> _SHIFT).view(np.int64)
+
+
+class Vocabulary:
+    """Pieces, known by their hashes. No two share a slot, shorter ones come first, and row 0 is "unknown"."""
+
+    def __init__(self, hashes: NDArray[np.uint64], lengths: NDArray[np.uint8]) -> None:
+        self._hashes = hashes
+        self._lengths = lengths.tobytes()
+        self._rows = np.zeros(1 << SLOT_BITS, np.int32)
+        self._rows[slots(hashes)] = np.arange(len(hashes), dtype=np.int32)
+
+    def cut(self, text: str) -> list[int]:
+        """The rows of the pieces in the window of `text`, taking the longest match each time. Never empty."""
+        hashes = substring_hashes(window(text))
+        rows = self._rows.take(slots(hashes))
+        rows *= self._hashes.take(rows) == hashes
+        longest = np.maximum.reduce(rows).tolist()
+        pieces, lengths, at, end = [], self._lengths, 0, len(longest)
+        while at < end:
+            row = longest[at]
+            pieces.append(row)
+            at += lengths[row]
+        return pieces

@@ -1,0 +1,1 @@
+"""Trains and evaluates the built-in judge. Not part of the wheel."""
