@@ -20,7 +20,7 @@ class Seal(Struct, frozen=True, gc=False):
     """The issuer's dialect, which need not be the dialect that carried it."""
     data: str
     id: str = ""
-    """The id of a Responses reasoning item."""
+    """The id of a Responses reasoning item; `format:id` for a Chat reasoning detail."""
     redacted: bool = False
     """A Messages `redacted_thinking` block."""
 
@@ -31,6 +31,10 @@ class Text(Struct, frozen=True, gc=False):
     seal: Seal | None = None
     phase: str = ""
     """The `phase` of a Responses assistant message."""
+    item_id: str = ""
+    """The id of the Responses item that held it."""
+    breakpoint: Raw | None = None
+    """OpenAI's `prompt_cache_breakpoint`."""
 
 
 class Media(Struct, frozen=True, gc=False):
@@ -51,6 +55,10 @@ class Media(Struct, frozen=True, gc=False):
 class Reasoning(Struct, frozen=True, gc=False):
     text: str = ""
     seal: Seal | None = None
+    field: str = ""
+    """Where the request's own dialect held text that has no seal."""
+    item_id: str = ""
+    """The id of a Responses item that has no seal, because its provider stores it."""
 
 
 class ToolCall(Struct, frozen=True, gc=False):
@@ -63,6 +71,7 @@ class ToolCall(Struct, frozen=True, gc=False):
     custom: bool = False
     seal: Seal | None = None
     cache: Cache = None
+    item_id: str = ""
 
 
 class Foreign(Struct, frozen=True, gc=False):
@@ -91,6 +100,8 @@ class Turn(Struct, frozen=True, gc=False):
     role: Literal["system", "user", "assistant"]
     parts: list[Part]
     name: str = ""
+    wire_role: str = ""
+    """What the request's own dialect called a system turn: `system` or `developer`."""
 
 
 class Tool(Struct, frozen=True, gc=False):
@@ -106,6 +117,9 @@ class Tool(Struct, frozen=True, gc=False):
     """A custom tool's `format`, in the Responses shape."""
     deferred: bool = False
     cache: Cache = None
+    namespace_description: str = ""
+    inline: bool = False
+    """It was offered in a Responses `additional_tools` item."""
 
 
 class ToolChoice(Struct, frozen=True, gc=False):
@@ -122,6 +136,7 @@ class OutputFormat(Struct, frozen=True, gc=False):
     schema: Raw | None = None
     name: str = ""
     strict: bool | None = None
+    description: str = ""
 
 
 class Request(Struct, frozen=True, gc=False, kw_only=True):
