@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pointsman.money import Prices
+from pointsman.money import Prices, Usage
 from pointsman.terms import Capability, Dialect, Effort, Payer, Tier
 
 
@@ -83,3 +83,9 @@ class Model(Struct, frozen=True):
     catalog_fallback: tuple[str, ...] = ()
     """The catalog's chain, as names of registered models."""
     quirks: Quirks = Quirks()
+
+    def cost(self, usage: Usage | None) -> int | None:
+        """Nanodollars. None: something was used, and its price is unknown."""
+        if usage is None:
+            return 0
+        return self.prices.cost(usage) if self.prices else None

@@ -11,12 +11,14 @@ from pointsman.policy.decision import Decision, Situation
 from pointsman.signals.model import Signals
 from pointsman.terms import Dialect, Payer
 
+Job = Literal["work", "judge", "shrink"]
+
 
 class Attempt(Struct, frozen=True, gc=False, omit_defaults=True):
     """One upstream call made for a request."""
 
     model: str
-    job: Literal["work", "judge", "shrink"] = "work"
+    job: Job = "work"
     start: float = 0.0
     """Seconds after the request arrived."""
     seconds: float = 0.0

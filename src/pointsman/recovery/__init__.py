@@ -1,5 +1,6 @@
 """`(failure, attempts so far) -> next step`. This is the product's only retry layer, and it does no I/O."""
 
+from pointsman.recovery.ending import final_error
 from pointsman.recovery.rules import next_step, provider_wide
 from pointsman.recovery.steps import Hop, NextKey, Plight, Repair, Shrink, Step, Stop, Taken, Wait
 
@@ -13,6 +14,7 @@ __all__ = [
     "Stop",
     "Taken",
     "Wait",
+    "final_error",
     "next_step",
     "provider_wide",
 ]

@@ -33,7 +33,7 @@ def _quirk(plight: Plight, what: str, *, lasting: bool = True, **change: object)
 
 
 def _effort(failure: Failure, plight: Plight) -> Repair | None:
-    """Use the levels that the provider lists. Else move one level towards medium, and at the third refusal send none."""
+    """Use the levels that the provider lists. Else move one level towards medium; at the third refusal, send none."""
     if (sent := plight.effort) is None:
         return None
     levels = tuple(effort for effort in EFFORTS if effort in failure.efforts and effort != sent)

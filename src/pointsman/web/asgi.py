@@ -47,6 +47,23 @@ def keys_of(scope: Scope, headers: Mapping[str, str]) -> list[str]:
     return [key for key in keys if key] or parse_qs(scope["query_string"].decode("latin-1")).get("key", [])
 
 
+async def lifespan(receive: Receive, send: Send, close: Callable[[], Awaitable[None]]) -> None:
+    await receive()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    await close()
+    await send({"type": "lifespan.shutdown.complete"})
+
+
+def require_post(scope: Scope, headers: Mapping[str, str]) -> None:
+    if scope["method"] != "POST":
+        # On a 426, Codex gives up its WebSocket at once; on anything else it tries seven times.
+        status = 426 if headers.get("upgrade", "").lower() == "websocket" else 405
+        error = RequestError("This route takes only POST over plain HTTP.", status=status, code="method_not_allowed")
+        error.headers = {"allow": "POST"}
+        raise error
+
+
 async def read_body(receive: Receive, headers: Mapping[str, str]) -> bytes:
     """A JSON body of at most `MAX_BODY` bytes."""
     length = headers.get("content-length", "")
@@ -78,12 +95,12 @@ def _too_large() -> RequestError:
 class CancelOnHangUp:
     """Cancels the block when the caller leaves. Most calls that end within `_GRACE` never pay for the watching task."""
 
-    __slots__ = ("_left", "_receive", "_task", "_watch")
+    __slots__ = ("_receive", "_task", "_watch", "left")
     _GRACE = 0.05
 
     def __init__(self, receive: Receive) -> None:
         self._receive = receive
-        self._left = False
+        self.left = False
 
     def __enter__(self) -> None:
         task = asyncio.current_task()
@@ -93,7 +110,7 @@ class CancelOnHangUp:
 
     def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> bool:
         self._watch.cancel()
-        return self._left and self._task.uncancel() == 0 and kind is asyncio.CancelledError
+        return self.left and self._task.uncancel() == 0 and kind is asyncio.CancelledError
 
     def _begin(self) -> None:
         self._watch = asyncio.create_task(self._wait())
@@ -101,7 +118,7 @@ class CancelOnHangUp:
     async def _wait(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        self._left = True
+        self.left = True
         self._task.cancel()
 
 

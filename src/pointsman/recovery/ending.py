@@ -1,0 +1,27 @@
+"""The error that a caller gets when recovery has run out."""
+
+from collections.abc import Sequence
+
+from pointsman.errors import FailureClass, UpstreamError
+from pointsman.recovery.rules import GATEWAY_VERDICTS
+from pointsman.recovery.steps import Taken
+
+_PASSING: frozenset[FailureClass] = frozenset({"rate_limit", "overloaded", "timeout"})
+_FALLBACKS_OWN: frozenset[FailureClass] = frozenset({"auth", "quota", "model_not_found", "capability", "overflow"})
+
+
+def final_error(trail: Sequence[Taken], why: str) -> UpstreamError:
+    last = trail[-1]
+    if last.model.provider.gateway and last.failure.status in GATEWAY_VERDICTS:
+        message = f"{last.model.name}: {last.failure.message}"
+        return UpstreamError(last.failure, message, status=last.failure.status, code=last.failure.code)
+    lasts = {taken.model.name: taken for taken in trail}
+    shown = last
+    if last.failure.kind in _FALLBACKS_OWN:
+        # A fallback's bad key or small window must not make a client give up, or compact, over a passing fault.
+        shown = next((taken for taken in lasts.values() if taken.failure.kind in _PASSING), last)
+    others = "".join(
+        f" Also tried {name} ({taken.failure.kind})." for name, taken in lasts.items() if taken is not shown
+    )
+    message = f"{shown.model.name}: {shown.failure.message.rstrip('. ')}.{others} Stopped because {why}."
+    return UpstreamError(shown.failure, message, code=shown.failure.code if not shown.failure.status else None)

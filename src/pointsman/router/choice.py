@@ -1,0 +1,68 @@
+"""From a request to a decision: signals, then a judge, then the policy."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from pointsman import judge, policy, signals
+from pointsman.config import Settings, catalog_registry
+from pointsman.dialects import ids
+from pointsman.dialects.request import Request
+from pointsman.judge.verdict import Verdict
+from pointsman.policy.decision import Decision
+from pointsman.router.engine import Engine
+from pointsman.router.journal import Journal
+from pointsman.router.side import SideCalls
+
+
+class Choice:
+    """Reads a request at once. When `asks_judge`, `consult` must be awaited before `decide`."""
+
+    def __init__(
+        self, engine: Engine, settings: Settings, request: Request, headers: Mapping[str, str], *, dry: bool = False
+    ) -> None:
+        if dry and not (settings.registry.models or settings.providers):
+            settings = replace(settings, registry=catalog_registry())
+        found, wording = signals.read(request, headers)
+        self.situation = engine.situation(found)
+        self.journal = Journal(engine, settings, ids.mint(), self.situation.now, found, wording, dry)
+        self.verdict: Verdict | None = None
+        self.asks_judge = False
+
+    def judge_locally(self) -> None:
+        journal = self.journal
+        facts = journal.settings.registry, journal.settings.policy, self.situation
+        if policy.wants_verdict(journal.signals, *facts):
+            self.verdict, self.asks_judge = judge.local_verdict(journal.signals, journal.wording, *facts)
+
+    async def consult(self) -> None:
+        journal = self.journal
+        facts = journal.settings.registry, journal.settings.policy, self.situation
+        calls = SideCalls(journal, "judge")
+        self.verdict = await judge.remote_verdict(journal.signals, journal.wording, *facts, calls, self.verdict)
+        self.situation = journal.engine.situation(journal.signals)  # Time has passed, and a judge may now be resting.
+
+    def decide(self) -> Decision:
+        settings = self.journal.settings
+        return policy.decide(self.journal.signals, self.verdict, settings.registry, settings.policy, self.situation)
+
+    async def make(self) -> Decision:
+        self.judge_locally()
+        if self.asks_judge:
+            await self.consult()
+        return self.decide()
+
+
+async def dry_run(engine: Engine, request: Request, headers: Mapping[str, str]) -> Decision:
+    """Calls no worker model and changes no state."""
+    return await Choice(engine, await engine.ready(), request, headers, dry=True).make()
+
+
+def dry_run_now(engine: Engine, request: Request, headers: Mapping[str, str]) -> Decision | None:
+    """As `dry_run`, or None when that needs the network."""
+    settings = engine.settings()
+    if engine.deployment.stale(settings):
+        return None
+    choice = Choice(engine, settings, request, headers, dry=True)
+    choice.judge_locally()
+    return None if choice.asks_judge else choice.decide()

@@ -1,0 +1,40 @@
+"""What a failure teaches the router's memory."""
+
+from pointsman.catalog.model import Model
+from pointsman.errors import Failure
+from pointsman.recovery import provider_wide
+from pointsman.router.journal import Journal
+from pointsman.terms import Capability
+
+_CAPABILITIES: tuple[Capability, ...] = ("vision", "pdf", "tools")
+
+
+def learn(journal: Journal, model: Model, failure: Failure, key: int, tried_keys: set[int]) -> bool:
+    """True when the failure belongs to one key, and the provider has another to try."""
+    engine, policy, provider = journal.engine, journal.settings.policy, model.provider
+    memory, now = engine.memory, engine.clock.now()
+    if failure.kind == "auth":
+        engine.client.keys.forget(provider)
+    if journal.dry:
+        return False
+    if provider.gateway and failure.kind in ("auth", "quota", "model_not_found"):
+        engine.deployment.invalidate(provider.name)  # Its facts have changed, and they decide the next call.
+        return False
+    if failure.kind == "overflow" and failure.window:
+        memory.learn_window(model.name, failure.window)
+    if failure.kind == "capability" and failure.feature in _CAPABILITIES:
+        memory.learn_lack(model.name, failure.feature)
+    if not failure.waiting_helps:
+        return False  # The fault lies in this one request.
+    if len(provider.keys) > 1 and failure.kind in ("rate_limit", "quota", "auth"):
+        memory.keys.rest(provider.name, key, failure, now)
+        tried_keys.add(key)
+        if memory.keys.has_spare(provider.name, len(provider.keys), now, tried_keys):
+            return True
+        tried_keys.clear()
+    if failure.kind in policy.cooldown_on:
+        wide = provider_wide(failure)
+        for other in journal.settings.registry.models.values() if wide else (model,):
+            if other.provider.name == provider.name:
+                memory.rests.begin(other.name, failure, policy, now)
+    return False

@@ -1,0 +1,166 @@
+"""The router in process, for async programs."""
+
+import os
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import msgspec
+
+from pointsman import dialects
+from pointsman.config import Source
+from pointsman.dialects.request import Request
+from pointsman.dialects.sse import payloads
+from pointsman.errors import RequestError
+from pointsman.money import Usage
+from pointsman.policy.decision import Decision
+from pointsman.policy.ranking import subagent_guide
+from pointsman.router.choice import dry_run
+from pointsman.router.clock import Clock
+from pointsman.router.engine import Engine
+from pointsman.router.explanation import explain_command
+from pointsman.router.run import Run
+from pointsman.terms import DIALECTS, Dialect
+
+if TYPE_CHECKING:
+    from pointsman.ledger.row import Row
+
+Body: TypeAlias = Mapping[str, Any]
+Headers: TypeAlias = Mapping[str, str] | None
+ConfigLike: TypeAlias = str | os.PathLike[str] | dict[str, Any] | None
+
+
+class Completion(msgspec.Struct, frozen=True):
+    body: dict[str, Any]
+    """The reply, in the caller's dialect."""
+    decision: Decision
+    usage: Usage
+    cost: int | None
+    """Nanodollars, with any judge's and failed attempt's. None: a price is unknown."""
+
+
+class StreamBase:
+    """What a stream has learned: the decision from its first event on, and usage and cost once it has ended."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def decision(self) -> Decision | None:
+        return self._run.decision() if self._run.began else None
+
+    @property
+    def usage(self) -> Usage | None:
+        return self._run.row.usage if self._run.row else None
+
+    @property
+    def cost(self) -> int | None:
+        return self._run.row.cost if self._run.row else None
+
+
+async def batches(run: Run) -> AsyncGenerator[list[dict[str, Any]], None]:
+    """The events of each upstream read. A stream that breaks yields its error event, and then raises."""
+    async with run:
+        exchange = run.exchange
+        yield _events(exchange.first)
+        while not exchange.done:
+            yield _events(await exchange.read())
+    if exchange.error:
+        raise exchange.error
+
+
+def _events(frames: bytes) -> list[dict[str, Any]]:
+    return [msgspec.json.decode(payload) for payload in payloads(frames)]
+
+
+class AsyncStream(StreamBase):
+    """Iterate it for the events, each a dict in the caller's dialect. `aclose` hangs up early."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._batches = batches(run)
+        self._ready: deque[dict[str, Any]] = deque()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> dict[str, Any]:
+        while not self._ready:
+            self._ready += await anext(self._batches)
+        return self._ready.popleft()
+
+    async def aclose(self) -> None:
+        self._ready.clear()
+        await self._batches.aclose()
+
+
+class RouterBase:
+    """What the two routers do alike, with no waiting."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @classmethod
+    def load(cls, config: ConfigLike = None, *, clock: Clock | None = None) -> Self:
+        """From a file, from the same structure as a dict, or by default from the usual place."""
+        return cls(Engine(Source(config), clock=clock))
+
+    def observe(self, observer: "Callable[[Row], None]") -> None:
+        """Calls `observer` with the ledger row of each finished request."""
+        self.engine.observers.append(observer)
+
+    def subagent_guide(self) -> str:
+        """Advice for an agent that picks models for its own subagents."""
+        return subagent_guide(self.engine.settings().registry)
+
+
+class AsyncRouter(RouterBase):
+    async def decide(self, request: Body, *, dialect: Dialect = "chat", headers: Headers = None) -> Decision:
+        """Calls no worker model and changes no state."""
+        return await dry_run(self.engine, *read(request, dialect, headers, stream=False))
+
+    async def complete(self, request: Body, *, dialect: Dialect = "chat", headers: Headers = None) -> Completion:
+        return await complete(Run(self.engine, *read(request, dialect, headers, stream=False)))
+
+    def stream(self, request: Body, *, dialect: Dialect = "chat", headers: Headers = None) -> AsyncStream:
+        return AsyncStream(Run(self.engine, *read(request, dialect, headers, stream=True)))
+
+    async def explain_command(self, request: str, tool: str, arguments: str) -> str | None:
+        """One sentence on what a tool call would do, from the dispatcher. None without one, or if it fails."""
+        return await explain_command(self.engine, request, tool, arguments)
+
+    async def aclose(self) -> None:
+        await self.engine.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+async def complete(run: Run) -> Completion:
+    async with run:
+        body = msgspec.json.decode(run.exchange.first)
+    assert run.row
+    return Completion(body, run.decision(), run.row.usage, run.row.cost)
+
+
+def read(request: Body, dialect: Dialect, headers: Headers, *, stream: bool) -> tuple[Request, dict[str, str]]:
+    if dialect not in DIALECTS:
+        raise RequestError(f"Unknown dialect {dialect!r}. Use one of: {', '.join(DIALECTS)}.")
+    if not isinstance(request, Mapping):
+        raise RequestError(f"A request is a dict, not {type(request).__name__}.")
+    body = {"model": "auto", **request}
+    body.pop("stream", None)
+    if not stream:
+        body.pop("stream_options", None)
+    elif dialect != "gemini":
+        body["stream"] = True
+    model = str(body.pop("model")) if dialect == "gemini" else None
+    try:
+        encoded = msgspec.json.encode(body)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RequestError(f"The request cannot be written as JSON: {error}") from None
+    named = {name.lower(): value for name, value in headers.items()} if headers else {}
+    return dialects.read_request(dialect, encoded, model=model, stream=stream), named

@@ -1,0 +1,154 @@
+"""One routed request, from its arrival to its ledger row."""
+
+import asyncio
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Self
+
+from msgspec.structs import replace
+
+from pointsman import policy
+from pointsman.catalog.model import Model
+from pointsman.dialects.request import Request
+from pointsman.errors import PointsmanError, UpstreamError
+from pointsman.ledger.row import Row
+from pointsman.money import Usage
+from pointsman.policy.decision import Decision
+from pointsman.recovery import Shrink
+from pointsman.router.call import Call
+from pointsman.router.choice import Choice
+from pointsman.router.engine import Engine
+from pointsman.router.side import SideCalls
+from pointsman.shrink import Shrunk, shrink
+from pointsman.upstream import Exchange
+
+CANCELLED = 499
+
+
+class Run:
+    """Entering returns once a model has begun to answer. However the block ends, the request gets its row."""
+
+    exchange: Exchange
+    row: Row | None = None
+
+    def __init__(self, engine: Engine, request: Request, headers: Mapping[str, str]) -> None:
+        self._engine, self._request, self._headers = engine, request, headers
+        self._decision: Decision | None = None
+        self._first_token: float | None = None
+
+    async def __aenter__(self) -> Self:
+        engine = self._engine
+        settings = await engine.ready()
+        self._choice = Choice(engine, settings, self._request, self._headers)
+        journal = self._journal = self._choice.journal
+        try:
+            engine.ledger.check_budget(settings.config.budget, journal.signals.session, journal.at)
+            decision = self._decision = await self._choice.make()
+            self._call = Call(
+                journal,
+                self._request,
+                journal.signals.tokens,
+                settings.registry.models[decision.model],
+                decision,
+                settings.policy,
+                headers=self._headers,
+                shrinker=self._shrink,
+            )
+            self.exchange = await self._call.open()
+        except BaseException as error:
+            if isinstance(error, PointsmanError):
+                error.headers = {**error.headers, **self.headers()}
+            self._record(None, (journal.attempts[-1].usage if journal.attempts else None) or Usage(), error)
+            raise
+        self._first_token = journal.elapsed()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        exchange = self.exchange
+        try:
+            ending = exchange.error if exchange.done else error or asyncio.CancelledError()
+            self._record(self._call.model, self._call.settle(exchange), ending)
+        finally:
+            await exchange.aclose()
+
+    @property
+    def began(self) -> bool:
+        return self._first_token is not None
+
+    def headers(self) -> dict[str, str]:
+        headers = {"x-pointsman-request-id": self._journal.id}
+        if self._decision:
+            headers["x-pointsman-model"] = self._call.model.name
+            headers["x-pointsman-reason"] = "; ".join((*self._decision.reasons, *self._journal.notes))
+        return headers
+
+    def decision(self) -> Decision:
+        """As it turned out: with the model that served, and the reason for each change on the way."""
+        assert self._decision
+        model, reasons = self._call.model, (*self._decision.reasons, *self._journal.notes)
+        return replace(self._decision, model=model.name, tier=model.tier, reasons=reasons)
+
+    async def _shrink(self, request: Request, step: Shrink, model: Model) -> Shrunk | None:
+        journal, settings = self._journal, self._journal.settings
+        calls = SideCalls(journal, "shrink")
+        return await shrink(
+            request,
+            step.how,
+            step.limit,
+            settings.policy,
+            settings.registry,
+            calls,
+            model=model,
+            words=journal.wording.words,
+        )
+
+    def _record(self, served: Model | None, usage: Usage, error: BaseException | None) -> None:
+        journal, choice, memory = self._journal, self._choice, self._engine.memory
+        settings, signals, now = journal.settings, journal.signals, self._engine.clock.now()
+        before = choice.situation.conversation
+        top = top_cost = None
+        if served and self._decision:
+            top = policy.top_model(settings.registry)
+            top_cost = policy.top_cost(settings.registry, signals, before, usage, now)
+            if after := policy.remember(before, signals, choice.verdict, self._decision, served, usage, now):
+                memory.conversations.put(signals.conversation, after)
+        status, code = _outcome(error)
+        self.row = Row(
+            id=journal.id,
+            at=journal.at,
+            dialect=self._request.dialect,
+            stream=self._request.stream,
+            preset=settings.policy.preset,
+            signals=signals,
+            situation=choice.situation,
+            verdict=choice.verdict,
+            decision=self._decision,
+            attempts=tuple(journal.attempts),
+            notes=tuple(journal.notes),
+            outcome="ok" if error is None else "cancelled" if status == CANCELLED else "error",
+            status=status,
+            error=code,
+            model=served.name if served else "",
+            payer=served.payer if served else None,
+            usage=usage,
+            cost=journal.cost(),
+            top_model=top.name if top else "",
+            top_cost=top_cost,
+            first_token=self._first_token,
+            seconds=now - journal.at,
+            prompt=journal.wording.words if settings.config.ledger.prompts else "",
+        )
+        self._engine.record(self.row, settings)
+
+
+def _outcome(error: BaseException | None) -> tuple[int, str]:
+    if error is None:
+        return 200, ""
+    if isinstance(error, PointsmanError):
+        return error.status, error.failure.kind if isinstance(error, UpstreamError) else error.code
+    # A write to a caller that has left raises OSError on some servers.
+    return (
+        (500, "internal_error") if isinstance(error, Exception) and not isinstance(error, OSError) else (CANCELLED, "")
+    )

@@ -1,0 +1,75 @@
+"""The ASGI app. Inference runs on bare ASGI; every other route goes to Starlette, which loads on first use."""
+
+import logging
+from functools import cached_property
+
+from pointsman.config import Source, router_token
+from pointsman.errors import PointsmanError
+from pointsman.router.engine import Engine
+from pointsman.router.library import ConfigLike
+from pointsman.router.run import Run
+from pointsman.server.guard import Guard
+from pointsman.web import asgi
+from pointsman.web.routes import Route, inference_route, likely_dialect
+
+log = logging.getLogger("pointsman")
+
+
+class RouterApp:
+    def __init__(self, engine: Engine, token: str | None, *, any_host: bool = False) -> None:
+        """With no token, anyone who can connect may call. `any_host` is for an app that is reached by a name."""
+        self.engine = engine
+        self.guard = Guard(token, any_host=any_host)
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        if scope["type"] == "lifespan":
+            await asgi.lifespan(receive, send, self.engine.aclose)
+            return
+        if scope["type"] != "http":
+            return
+        headers, path = asgi.headers_of(scope), asgi.path_of(scope)
+        route = inference_route(path, scope["query_string"])
+        try:
+            self.guard.check_source(headers)
+            if path != "/health":
+                self.guard.check_token(scope, headers)
+            if route:
+                await self._infer(route, scope, headers, receive, send)
+            else:
+                await self._others(scope, receive, send)
+        except PointsmanError as error:
+            await asgi.refuse(send, route.dialect if route else likely_dialect(headers), error)
+        except asgi.HungUp:
+            pass
+
+    async def _infer(
+        self, route: Route, scope: asgi.Scope, headers: dict[str, str], receive: asgi.Receive, send: asgi.Send
+    ) -> None:
+        asgi.require_post(scope, headers)
+        request = route.read(await asgi.read_body(receive, headers))
+        if route.counts:
+            await asgi.respond(send, route.count(request), {})
+            return
+        run = Run(self.engine, request, headers)
+        try:
+            with asgi.CancelOnHangUp(receive):
+                async with run:
+                    await asgi.deliver(send, run.exchange, run.headers())
+        except PointsmanError:
+            raise
+        except Exception as error:
+            if run.began:
+                raise  # The server drops the connection, so the caller cannot take a part for the whole.
+            log.exception("A request failed inside the router.")
+            raise PointsmanError(f"The router failed with {type(error).__name__}. Its log has the details.") from None
+
+    @cached_property
+    def _others(self) -> asgi.App:
+        from pointsman.server.site import site
+
+        return site(self.engine)
+
+
+def create_app(config: ConfigLike = None, *, token: str | None = None, auth: bool = True) -> RouterApp:
+    """An app to mount in another, which decides what host names it answers to. `token` defaults to the router's own."""
+    return RouterApp(Engine(Source(config)), (token or router_token()) if auth else None, any_host=auth)
