@@ -16,7 +16,7 @@ class Guard:
         self._any_host = any_host
 
     def check_source(self, headers: Mapping[str, str]) -> None:
-        """Keeps out web pages: one on another site shows its `Origin`, and one that rebinds its name shows its `Host`."""
+        """A page on another site gives itself away by `Origin`; one that rebinds its name, by `Host`."""
         host = headers.get("host", "")
         if not (self._any_host or _names_loopback(f"//{host}")):
             raise forbidden("This router answers only to localhost or a loopback address in the Host header.")

@@ -27,7 +27,7 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
-        raise PointsmanError(f"Cannot listen on {host}:{port}: {error}. Choose another --host or --port.") from None
+        raise PointsmanError(f"Cannot listen on {host}:{port}: {error}. Change --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -1,0 +1,57 @@
+"""The command line. Each command is one file, loaded only when it runs."""
+
+from importlib import import_module
+
+import click
+
+from pointsman import __version__
+
+COMMANDS = {
+    "serve": "Start the router.",
+    "run": "Launch a coding agent on the router.",
+    "env": "Print the variables that point any client at the router.",
+    "chat": "Talk to the router in the terminal.",
+    "explain": "Show which model a prompt would get, and why.",
+    "demo": "See routing, a rescue and an overflow, with no key.",
+    "model": "Add, remove, order and pin models.",
+    "doctor": "Check the configuration, keys and providers.",
+    "log": "List recent requests.",
+    "stats": "Report spend, saving and rescues.",
+    "replay": "Estimate the bill of recorded traffic under another policy.",
+    "gateway": "Run and administer a metered team gateway.",
+    "login": "Sign in to a gateway.",
+    "logout": "Sign out of a gateway.",
+    "keys": "Manage your own provider keys on a gateway.",
+    "conformance": "Check any Chat Completions endpoint.",
+    "completion": "Print the script for shell completion.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"pointsman.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        from pointsman.cli.common import plain
+        from pointsman.errors import PointsmanError
+
+        try:
+            return super().invoke(ctx)
+        except PointsmanError as error:
+            raise click.ClickException(plain(error.message)) from None
+
+
+@click.group("pointsman", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(version)s")
+def main() -> None:
+    """Pointsman picks the right model for each call, says why, and survives provider failures."""
