@@ -32,6 +32,8 @@ class Quirks(Struct, frozen=True, gc=False):
     """It cuts an oversized prompt silently, so the size is checked before sending."""
     salvage: bool = False
     """It may write a tool call as text."""
+    plain_tools: bool = False
+    """It knows only ordinary functions, though its dialect has namespaced, free-text or deferred tools."""
 
 
 class Provider(Struct, frozen=True):
@@ -52,6 +54,10 @@ class Provider(Struct, frozen=True):
     """A host of open-weight models, which steering never leaves."""
     cache_seconds: int = 300
     """How long a prompt stays in its cache."""
+    known_as: str = ""
+    """The well-known provider or local runtime that this is, by its host or its name."""
+    decision_url: str = ""
+    """Where its hosted decision models answer."""
 
     def __repr__(self) -> str:
         return f"Provider({self.name!r})"

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from pointsman.catalog.model import Model
+from pointsman.catalog.providers import canonical
 from pointsman.terms import Altitude, Role
 
 
@@ -39,6 +40,12 @@ class Registry(Struct, frozen=True, eq=False, dict=True):
             return model
         models = self.models.values()
         return next((m for m in models if m.label == name), None) or next((m for m in models if m.id == name), None)
+
+    def vendor(self, name: str) -> str:
+        """A vendor's name as it is spelled here: `grok` finds `xai`."""
+        if name in self.vendor_tiers:
+            return name
+        return next((vendor for vendor in self.vendor_tiers if canonical(vendor) == canonical(name)), name)
 
     def alias(self, name: str) -> str | None:
         if name in self.aliases:

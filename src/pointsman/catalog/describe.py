@@ -1,0 +1,116 @@
+"""Makes a `Model` from every source of facts. From weakest: dialect, name, provider, catalog, server, user."""
+
+from msgspec import structs
+
+from pointsman.catalog import bundled, names
+from pointsman.catalog.findings import NO_FINDINGS, Findings
+from pointsman.catalog.info import NOTHING, ModelInfo, overlay
+from pointsman.catalog.model import Model, Provider, Quirks
+from pointsman.catalog.providers import KNOWN, UNKNOWN, canonical
+from pointsman.catalog.vendors import LINES
+from pointsman.money import FREE, Prices
+from pointsman.terms import EFFORTS, Capability, Dialect, Payer, Tier
+
+_CAPABILITIES: tuple[Capability, ...] = ("vision", "pdf", "tools")
+_DIALECTS: dict[Dialect, ModelInfo] = {
+    "chat": ModelInfo(system_turns=True),
+    "responses": ModelInfo(system_turns=True),
+    "messages": ModelInfo(call_ids="word", cache_markers=True),
+    "gemini": ModelInfo(call_ids="any"),
+}
+_LAST_WITH_BUDGET = {"claude": (4, 5), "gemini": (2, 99)}
+
+
+def describe(
+    provider: Provider,
+    model_id: str,
+    given: ModelInfo = NOTHING,
+    findings: Findings = NO_FINDINGS,
+    *,
+    tag: Tier | None = None,
+    passed: bool = False,
+) -> Model:
+    """The model, without its fallback chains, which only a registry can resolve."""
+    told = findings.models.get(model_id, NOTHING)
+    runtime = findings.runtime if provider.local else ""
+    info = overlay(_DIALECTS[provider.dialect], *_presumed(provider, model_id, runtime), told, given)
+    # A gateway may serve a product line under its bare label, such as `opus`.
+    rank = names.rank(LINES.get(model_id, model_id) if provider.gateway else model_id)
+    tag = tag or given.tier
+    prices = info.prices()
+    if info.price_in is None and info.price_out is None and _costs_nothing(provider, model_id, runtime):
+        prices = FREE
+    vendor = info.vendor or provider.vendor
+    if provider.gateway:
+        hosts_open_weights = model_id in findings.open_weights or KNOWN.get(canonical(vendor), UNKNOWN).open_weights
+        provider = structs.replace(provider, open_weights=hosts_open_weights)
+    return Model(
+        name=f"{provider.name}@{model_id}",
+        provider=provider,
+        id=model_id,
+        label=info.label or "",
+        vendor=vendor,
+        tier=tag or info.tier or rank.tier,
+        tier_source="tag" if tag else "catalog" if info.tier and model_id not in findings.guessed else "guess",
+        family=rank.family,
+        passed=passed or (model_id in findings.passed and not tag),
+        pinnable=info.pinnable is not False,
+        payer=_payer(provider, prices, byok=model_id in findings.byok),
+        window=info.window,
+        max_output=info.max_output,
+        lacks=frozenset(capability for capability in _CAPABILITIES if getattr(info, capability) is False),
+        prices=prices,
+        quirks=_quirks(info),
+    )
+
+
+def _presumed(provider: Provider, model_id: str, runtime: str) -> tuple[ModelInfo, ...]:
+    """What is known before anyone is asked."""
+    general = bundled.anywhere(model_id)
+    if provider.gateway:  # It adapts each request to the real model itself.
+        facts = ModelInfo(tier=general.tier, window=general.window, vision=general.vision, pdf=general.pdf)
+        return facts, ModelInfo(label=model_id)
+    sold = NOTHING if provider.local else bundled.offered(provider.known_as or canonical(provider.vendor), model_id)
+    return (
+        _from_name(provider, model_id),
+        general,
+        KNOWN.get(runtime or provider.known_as, UNKNOWN).traits,
+        sold.without_prices() if provider.subscription else sold,
+    )
+
+
+def _from_name(provider: Provider, model_id: str) -> ModelInfo:
+    brand, chat = names.brand(model_id), provider.dialect == "chat"
+    by_budget = () < names.version(model_id) <= _LAST_WITH_BUDGET.get(brand, ())
+    runs_here = provider.local and brand not in names.CLOSED_BRANDS
+    return ModelInfo(
+        thinking="budget" if by_budget else None,
+        salvage=runs_here or (brand != "" and brand not in names.CLOSED_BRANDS),
+        cache_markers=True if brand == "claude" and provider.known_as == "openrouter" else None,
+        call_ids="any" if chat and brand == "kimi" else None,  # It wants its own ids back unchanged.
+        reasoning_field="reasoning_content" if chat and brand in ("deepseek", "kimi", "glm") else None,
+    )
+
+
+def _costs_nothing(provider: Provider, model_id: str, runtime: str) -> bool:
+    """A local address that takes a key, or serves a closed model, may be a proxy to a service that charges."""
+    if not provider.local:
+        return provider.subscription
+    if runtime or provider.known_as:
+        return True
+    return not (provider.keys or provider.key_command or names.brand(model_id) in names.CLOSED_BRANDS)
+
+
+def _payer(provider: Provider, prices: Prices | None, *, byok: bool) -> Payer:
+    if provider.gateway:
+        return "own_key" if byok else "credits"
+    if provider.subscription:
+        return "subscription"
+    return "local" if provider.local and prices in (None, FREE) else "own_key"
+
+
+def _quirks(info: ModelInfo) -> Quirks:
+    stated = {field: value for field in Quirks.__struct_fields__ if (value := getattr(info, field)) is not None}
+    if info.efforts:
+        stated["efforts"] = tuple(effort for effort in EFFORTS if effort in info.efforts)
+    return Quirks(**stated)

@@ -1,0 +1,32 @@
+"""What a provider says about itself when it is asked."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from pointsman.catalog.info import ModelInfo
+from pointsman.terms import Altitude, Role
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    """Models are named by the provider's own ids."""
+
+    models: Mapping[str, ModelInfo] = {}
+    note: str = ""
+    """Why these are not fresh."""
+
+    runtime: str = ""
+    """The local runtime that its listing gives away."""
+
+    # A gateway's control plane.
+    byok: frozenset[str] = frozenset()
+    passed: frozenset[str] = frozenset()
+    guessed: frozenset[str] = frozenset()
+    open_weights: frozenset[str] = frozenset()
+    roles: Mapping[Role, str] = {}
+    tiers: Mapping[str, Mapping[Altitude, str]] = {}
+    default_vendor: str = ""
+    credits_exhausted: bool = False
+
+
+NO_FINDINGS = Findings()

@@ -1,0 +1,9 @@
+"""`config.json`: its format, loading, saving and the first run."""
+
+from pointsman.config import edits
+from pointsman.config.files import home, locate, router_token
+from pointsman.config.model import Config, schema
+from pointsman.config.settings import Settings, catalog_registry
+from pointsman.config.source import Source
+
+__all__ = ["Config", "Settings", "Source", "catalog_registry", "edits", "home", "locate", "router_token", "schema"]

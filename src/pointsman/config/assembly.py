@@ -1,0 +1,136 @@
+"""Builds the registry from the configuration and from what providers have said. It refuses nothing."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from msgspec import structs
+
+from pointsman.catalog import vendors
+from pointsman.catalog.describe import describe
+from pointsman.catalog.findings import NO_FINDINGS, Findings
+from pointsman.catalog.info import NOTHING, ModelInfo
+from pointsman.catalog.model import Model, Provider
+from pointsman.catalog.providers import KNOWN, canonical
+from pointsman.catalog.registry import Registry
+from pointsman.config.model import Config
+from pointsman.terms import AUTO, Altitude, Role
+
+Key = TypeVar("Key")
+
+NOT_HOSTED = ("builtin", "off", "")
+"""The values of `decision_model` that name no model."""
+MAKERS = ("anthropic", "openai", "gemini")
+"""Whose models stand in when nothing is known of the real ones."""
+
+
+def assemble(
+    config: Config, providers: Mapping[str, Provider], found: Mapping[str, Findings], *, endpoint: bool = False
+) -> Registry:
+    gateways = {name: found.get(name, NO_FINDINGS) for name, provider in providers.items() if provider.gateway}
+    found = {**found, **{name: _stand_in(config, name, told) for name, told in gateways.items() if not told.models}}
+    names = _registered(config, providers, found, endpoint=endpoint)
+    known = Registry(models={name: _model(name, config, providers, found) for name in names})
+    lines = vendors.by_line(known.models.values())
+    models = {name: _with_chains(model, known, lines, config, found) for name, model in known.models.items()}
+    roles: dict[Role, str] = {}
+    for name, told in reversed(gateways.items()):
+        roles |= _resolved(told.roles, known, name)
+    known = Registry(models=models, vendor_tiers=_triples(config, known, gateways))
+    default = next((told.default_vendor for told in gateways.values() if told.default_vendor), vendors.DEFAULT_VENDOR)
+    return structs.replace(
+        known,
+        models=_one_in_charge(models) if endpoint else models,
+        roles={} if endpoint else roles | _resolved(config.roles, known),
+        default_vendor=known.vendor(config.default_vendor or (default if gateways else "")),
+        aliases={
+            alias: "auto" if target in AUTO else _name(target, known) or target
+            for alias, target in config.aliases.items()
+        },
+        credits_exhausted=bool(gateways) and all(told.credits_exhausted for told in gateways.values()),
+        dispatcher=_name(config.dispatcher_model, known),
+        summariser=_name(config.summary_model, known),
+        decision_model=(
+            None if config.decision_model in NOT_HOSTED else _model(config.decision_model, config, providers, {})
+        ),
+        builtin_judge=config.decision_model != "off",
+        endpoint=endpoint,
+        notes=tuple(told.note for told in found.values() if told.note),
+    )
+
+
+def _stand_in(config: Config, gateway: str, told: Findings) -> Findings:
+    """A gateway that has never answered is taken to serve the models registered on it, else the catalog's."""
+    listed = {name.partition("@")[2]: NOTHING for name in config.models if name.startswith(f"{gateway}@")}
+    usual = {model_id: ModelInfo(vendor=maker) for maker in MAKERS for model_id in KNOWN[maker].starters}
+    return Findings(models=listed or usual, note=told.note)
+
+
+def _registered(
+    config: Config, providers: Mapping[str, Provider], found: Mapping[str, Findings], *, endpoint: bool
+) -> Iterator[str]:
+    for name in config.models:
+        provider, _, model_id = name.partition("@")
+        if not providers[provider].gateway or model_id in found[provider].models:
+            yield name
+    for provider, told in found.items():
+        if endpoint or providers[provider].gateway:
+            yield from (f"{provider}@{model_id}" for model_id in told.models)
+
+
+def _model(name: str, config: Config, providers: Mapping[str, Provider], found: Mapping[str, Findings]) -> Model:
+    provider, _, model_id = name.partition("@")
+    tag = config.model_tag.get(name, "")
+    return describe(
+        providers[provider],
+        model_id,
+        config.model_info.get(name, NOTHING),
+        found.get(provider, NO_FINDINGS),
+        tag=None if tag == "pass" or tag == "" else tag,
+        passed=tag == "pass",
+    )
+
+
+def _name(reference: str, known: Registry, gateway: str = "") -> str:
+    """The registered name, or empty. What a gateway says refers to its own models only."""
+    model = known.models.get(f"{gateway}@{reference}") if gateway else reference and known.find(reference)
+    return model.name if model else ""
+
+
+def _resolved(references: Mapping[Key, str], known: Registry, gateway: str = "") -> dict[Key, str]:
+    return {key: name for key, reference in references.items() if (name := _name(reference, known, gateway))}
+
+
+def _with_chains(
+    model: Model, known: Registry, lines: dict[str, str], config: Config, found: Mapping[str, Findings]
+) -> Model:
+    declared, gateway = config.model_info.get(model.name, NOTHING).fallback, ""
+    if declared is None and model.provider.gateway:
+        gateway = model.provider.name
+        declared = found[gateway].models[model.id].fallback
+    if declared is not None:
+        names = dict.fromkeys(_name(reference, known, gateway) for reference in declared)
+        declared = tuple(name for name in names if name and name != model.name)
+    return structs.replace(model, fallback=declared, catalog_fallback=vendors.chain(model, lines))
+
+
+def _triples(config: Config, known: Registry, gateways: Mapping[str, Findings]) -> dict[str, dict[Altitude, str]]:
+    members: dict[str, list[Model]] = {}
+    for model in known.models.values():
+        members.setdefault(model.vendor, []).append(model)
+    triples = {vendor: vendors.triple(vendor, models) for vendor, models in members.items()}
+    spelled = {canonical(vendor): vendor for vendor in triples}
+    for gateway, stated in (*((name, told.tiers) for name, told in gateways.items()), ("", config.vendor_tiers)):
+        for vendor, triple in stated.items():
+            if resolved := _resolved(triple, known, gateway):
+                name = vendor if vendor in triples else spelled.get(canonical(vendor), vendor)
+                triples.setdefault(name, {}).update(resolved)
+    return triples
+
+
+def _one_in_charge(models: dict[str, Model]) -> dict[str, Model]:
+    """On an endpoint, models other than the first and its chain serve only when they are named."""
+    first = next(iter(models.values()), None)
+    if first is None:
+        return models
+    automatic = (first.name, *(first.catalog_fallback if first.fallback is None else first.fallback))
+    return {name: structs.replace(model, passed=name not in automatic) for name, model in models.items()}

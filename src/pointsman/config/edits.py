@@ -1,0 +1,143 @@
+"""Changes to the configuration, for `Source.edit`. None of them touches a host or a credential.
+
+Each function checks its arguments against the registry at once, and raises `RequestError` before anything is saved.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import get_args
+
+from pointsman.catalog.providers import KNOWN, canonical
+from pointsman.catalog.registry import Registry
+from pointsman.config.assembly import NOT_HOSTED
+from pointsman.config.model import Document, Tag
+from pointsman.config.parsing import suggestion
+from pointsman.errors import RequestError
+from pointsman.terms import ROLES
+
+Change = Callable[[Document], None]
+
+
+def together(*changes: Change) -> Change:
+    def change(document: Document) -> None:
+        for step in changes:
+            step(document)
+
+    return change
+
+
+def priority(registry: Registry, names: Sequence[str]) -> Change:
+    """Moves the names to the front. On an endpoint, the first becomes the model remembered for it."""
+    front = list(dict.fromkeys(_registered(registry, name.strip()) for name in names if name.strip()))
+    if registry.endpoint and front:
+        model = registry.models[front[0]]
+        return _put("endpoint_models", model.provider.base_url, model.id)
+
+    def change(document: Document) -> None:
+        document["models"] = list(dict.fromkeys([*front, *document.get("models", ())]))
+
+    return change
+
+
+def tier(registry: Registry, name: str, tag: str) -> Change:
+    """An empty tag leaves the tier to the catalog."""
+    if tag not in get_args(Tag):
+        raise RequestError(f"{tag!r} is not a tier; use S, A, B, C, pass, or an empty string for none")
+    return _put("model_tag", _registered(registry, name), tag)
+
+
+def role(registry: Registry, which: str, name: str) -> Change:
+    if which not in ROLES:
+        raise RequestError(f"{which!r} is not a role; use one of {', '.join(ROLES)}")
+    return _put("roles", which, name and _registered(registry, name))
+
+
+def dispatcher(registry: Registry, name: str) -> Change:
+    return _set("dispatcher_model", name and _registered(registry, name))
+
+
+def summary(registry: Registry, name: str) -> Change:
+    return _set("summary_model", name and _registered(registry, name))
+
+
+def decision(name: str) -> Change:
+    """`builtin`, `off` or a hosted `provider@model`. Empty restores the default."""
+
+    def change(document: Document) -> None:
+        if name not in NOT_HOSTED:
+            _check_new(document, name)
+        _set("decision_model", name)(document)
+
+    return change
+
+
+def add(names: Sequence[str]) -> Change:
+    """Registers each `provider@model` last. Its provider must be well known or have an entry already."""
+
+    def change(document: Document) -> None:
+        for name in names:
+            _check_new(document, name)
+        document["models"] = list(dict.fromkeys([*document.get("models", ()), *names]))
+
+    return change
+
+
+def remove(registry: Registry, names: Iterable[str]) -> Change:
+    """Also removes what refers to them. A dispatcher or summariser that goes is replaced by the first model left."""
+    gone = {_registered(registry, name) for name in names}
+    for name in gone:
+        if registry.endpoint or registry.models[name].provider.gateway:
+            raise RequestError(f"{name} is listed by its server, so it cannot be removed; give it the tier `pass`")
+    successor = next((name for name, model in registry.models.items() if name not in gone and not model.passed), "")
+
+    def goes(reference: str) -> bool:
+        model = registry.find(reference) if reference else None
+        return model is not None and model.name in gone
+
+    def change(document: Document) -> None:
+        document["models"] = [name for name in document.get("models", ()) if name not in gone]
+        for name in gone:
+            document.get("model_tag", {}).pop(name, None)
+            document.get("model_info", {}).pop(name, None)
+        for info in document.get("model_info", {}).values():
+            if info.get("fallback"):
+                info["fallback"] = [name for name in info["fallback"] if not goes(name)]
+        triples = document.get("vendor_tiers", {}).values()
+        for table in (document.get("roles", {}), document.get("aliases", {}), *triples):
+            for key in [key for key, name in table.items() if goes(name)]:
+                del table[key]
+        for key in ("dispatcher_model", "summary_model"):
+            if goes(document.get(key, "")):
+                _set(key, successor)(document)
+
+    return change
+
+
+def _registered(registry: Registry, name: str) -> str:
+    if name and (model := registry.find(name)):
+        return model.name
+    raise RequestError(f"{name!r} is not a registered model{suggestion(name, registry.models)}", code="unknown_model")
+
+
+def _check_new(document: Document, name: str) -> None:
+    provider, _, model_id = name.partition("@")
+    if not provider or not model_id or name != name.strip() or not name.isprintable():
+        raise RequestError(f"expected provider@model, not {name!r}")
+    entries = document.get("providers", {})
+    known = KNOWN.get(canonical(provider))
+    if provider not in entries and not (known and known.base_url):
+        hint = suggestion(provider, [*entries, *KNOWN]) or "; add it to `providers` in the configuration file"
+        raise RequestError(f"{provider!r} is not a provider{hint}")
+
+
+def _set(key: str, value: str) -> Change:
+    def change(document: Document) -> None:
+        if value:
+            document[key] = value
+        else:
+            document.pop(key, None)
+
+    return change
+
+
+def _put(section: str, key: str, value: str) -> Change:
+    return lambda document: _set(key, value)(document.setdefault(section, {}))

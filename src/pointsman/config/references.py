@@ -1,0 +1,81 @@
+"""Checks the names by which one part of the configuration points at another."""
+
+from collections.abc import Iterator, Mapping
+
+from pointsman.catalog.model import Provider
+from pointsman.catalog.providers import KNOWN, canonical
+from pointsman.catalog.registry import Registry
+from pointsman.config.assembly import NOT_HOSTED
+from pointsman.config.model import Config
+from pointsman.config.parsing import suggestion
+from pointsman.errors import ConfigError
+from pointsman.terms import AUTO
+
+
+def providers_in_use(config: Config) -> list[str]:
+    names = {f"models[{index}]": name for index, name in enumerate(config.models)}
+    if config.decision_model not in NOT_HOSTED:
+        names["decision_model"] = config.decision_model
+    used = dict.fromkeys(config.providers)
+    for where, name in names.items():
+        provider, _, model_id = name.partition("@")
+        if not provider or not model_id or name != name.strip() or not name.isprintable():
+            others = "'builtin', 'off' or " if where == "decision_model" else ""
+            raise ConfigError(f"{where}: expected {others}provider@model, not {name!r}")
+        if provider not in config.providers and canonical(provider) not in KNOWN:
+            hint = suggestion(provider, [*config.providers, *KNOWN]) or "; add it to `providers` with a base_url"
+            raise ConfigError(f"{where}: {name!r} names the unknown provider {provider!r}{hint}")
+        used[provider] = None
+    return list(used)
+
+
+def check(config: Config, providers: Mapping[str, Provider], registry: Registry) -> None:
+    """Refuses a choice of model that cannot be honoured. A gateway's models are not known yet, so they pass."""
+    gateways = [name for name, provider in providers.items() if provider.gateway]
+    for where, name in _choices(config):
+        maybe_listed = name.partition("@")[0] in gateways if "@" in name else bool(gateways)
+        if not registry.find(name) and not maybe_listed:
+            raise ConfigError(_dangling(where, name, registry))
+    owners: dict[str, str] = {}
+    for name, info in config.model_info.items():
+        if not info.label or name not in registry.models:
+            continue
+        if info.label in AUTO or not info.label.isprintable():
+            raise ConfigError(f"model_info.{name}.label: {info.label!r} cannot be a label")
+        if owners.setdefault(info.label, name) != name:
+            raise ConfigError(f"model_info.{name}.label: {info.label!r} is already the label of {owners[info.label]}")
+
+
+def ignored(config: Config, registry: Registry) -> Iterator[str]:
+    """Names what has no effect. Taking a model out of `models` leaves such entries, and must not stop the router."""
+    for section, entries in (("model_tag", config.model_tag), ("model_info", config.model_info)):
+        for name in entries:
+            if name not in registry.models and name != config.decision_model:
+                yield "ignored " + _dangling(section, name, registry)
+    listed = [(f"models[{index}]", name) for index, name in enumerate(config.models)]
+    for where, name in (*listed, *_choices(config), *_preferences(config)):
+        if not registry.find(name):
+            yield "ignored " + _dangling(where, name, registry)
+    if config.default_vendor and registry.default_vendor not in registry.vendor_tiers:
+        yield f"ignored default_vendor: no registered model is from {config.default_vendor!r}"
+
+
+def _choices(config: Config) -> list[tuple[str, str]]:
+    named = [
+        ("dispatcher_model", config.dispatcher_model),
+        ("summary_model", config.summary_model),
+        *((f"roles.{role}", name) for role, name in config.roles.items()),
+        *((f"aliases.{alias}", name) for alias, name in config.aliases.items() if name not in AUTO),
+    ]
+    return [(where, name) for where, name in named if name]
+
+
+def _preferences(config: Config) -> Iterator[tuple[str, str]]:
+    for owner, info in config.model_info.items():
+        yield from ((f"model_info.{owner}.fallback", name) for name in info.fallback or ())
+    for vendor, triple in config.vendor_tiers.items():
+        yield from ((f"vendor_tiers.{vendor}.{altitude}", name) for altitude, name in triple.items() if name)
+
+
+def _dangling(where: str, name: str, registry: Registry) -> str:
+    return f"{where}: {name!r} is not a registered model{suggestion(name, registry.models)}"

@@ -1,0 +1,82 @@
+"""Everything that one version of the configuration means."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import msgspec
+from msgspec import Struct, structs
+
+from pointsman.catalog.findings import NO_FINDINGS, Findings
+from pointsman.catalog.model import Provider
+from pointsman.catalog.providers import KNOWN
+from pointsman.catalog.registry import Registry
+from pointsman.config import endpoint, references
+from pointsman.config.assembly import MAKERS, assemble
+from pointsman.config.model import Config, Document, ProviderEntry
+from pointsman.config.parsing import parse
+from pointsman.config.providers import resolve
+from pointsman.errors import ConfigError
+from pointsman.presets import PRESETS, Policy
+
+_KEEP_RATIO = "CONTEXT_OVERFLOW_KEEP_RATIO"
+_MAX_WARNINGS = 20
+
+
+class Settings(Struct, frozen=True, eq=False):
+    config: Config
+    policy: Policy
+    providers: Mapping[str, Provider]
+    """Those with an entry, and the well-known ones that a model names."""
+    registry: Registry
+    warnings: tuple[str, ...] = ()
+    """Entries that have no effect. The first is also among the registry's notes."""
+
+    def knowing(self, found: Mapping[str, Findings]) -> "Settings":
+        """These settings with what providers have said about themselves, by provider."""
+        registry = assemble(self.config, self.providers, found, endpoint=self.registry.endpoint)
+        return _with_registry(self, registry, found)
+
+
+def build(document: Document, environ: Mapping[str, str], *, trusted: bool = True) -> Settings:
+    """Raises `ConfigError`. `trusted` says that only the user can have written the document."""
+    config = parse(document)
+    for name, entry in config.providers.items():
+        if entry.key_command and not trusted:
+            raise ConfigError(
+                f"providers.{name}.key_command: other users can write to this file, so the command will not run; "
+                "check the command, then make the file yours alone (chmod 600)"
+            )
+    if on_endpoint := endpoint.is_set(environ):
+        config = endpoint.narrow(config, environ)
+    providers = {
+        name: resolve(name, config.providers.get(name, ProviderEntry()), environ)
+        for name in references.providers_in_use(config)
+    }
+    registry = assemble(config, providers, {}, endpoint=on_endpoint)
+    references.check(config, providers, registry)
+    return _with_registry(Settings(config, _policy(config, environ), providers, registry), registry, {})
+
+
+@cache
+def catalog_registry() -> Registry:
+    """Current models of every tier, to decide over when no provider is set up."""
+    return build({"models": [f"{maker}@{name}" for maker in MAKERS for name in KNOWN[maker].starters]}, {}).registry
+
+
+def _with_registry(settings: Settings, registry: Registry, found: Mapping[str, Findings]) -> Settings:
+    unheard = any(p.gateway and not found.get(name, NO_FINDINGS).models for name, p in settings.providers.items())
+    ignored = () if unheard or registry.endpoint else references.ignored(settings.config, registry)
+    warnings = tuple(warning for _, warning in zip(range(_MAX_WARNINGS), ignored, strict=False))
+    registry = structs.replace(registry, notes=(*registry.notes, *warnings[:1]))
+    return structs.replace(settings, registry=registry, warnings=warnings)
+
+
+def _policy(config: Config, environ: Mapping[str, str]) -> Policy:
+    policy = config.policy if isinstance(config.policy, Policy) else PRESETS[config.policy]
+    if not (ratio := environ.get(_KEEP_RATIO, "").strip()):
+        return policy
+    try:
+        checked = msgspec.convert({"keep_ratio": float(ratio)}, Policy)
+    except ValueError:
+        raise ConfigError(f"{_KEEP_RATIO}: expected a number between 0 and 1, such as 0.8") from None
+    return structs.replace(policy, keep_ratio=checked.keep_ratio)
