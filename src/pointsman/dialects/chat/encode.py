@@ -1,0 +1,130 @@
+"""A neutral request as a Chat body."""
+
+from functools import partial
+
+from pointsman.catalog.model import Quirks
+from pointsman.dialects import efforts, forwarding, parsing
+from pointsman.dialects.chat import common
+from pointsman.dialects.chat.decode import reasoning_options, thinking_is_off
+from pointsman.dialects.chat.transcript import MARKERS, encode_turns
+from pointsman.dialects.forwarding import Settings
+from pointsman.dialects.request import OutputFormat, Reasoning, Request, Tool, ToolCall, Turn
+
+
+def path(request: Request) -> str:
+    return "/chat/completions"
+
+
+def encode_request(request: Request, quirks: Quirks) -> dict[str, object]:
+    body = {name: value for name, value in _settings(request).items() if value is not None}
+    body["messages"] = encode_turns(request, quirks)
+    if request.tools or request.hosted_tools:
+        body["tools"] = [*map(partial(_tool, quirks), request.tools), *(tool.raw for tool in request.hosted_tools)]
+    return forwarding.patch(body, {**request.extras, **_effort(request), **_per_attempt(request, quirks)})
+
+
+def forward_request(request: Request, original: Request, quirks: Quirks) -> dict[str, object]:
+    changes = _per_attempt(request, quirks)
+    if request.effort or original.effort or original.effort_auto:
+        changes |= _effort(request)
+    if quirks.reasoning_field and any(_misplaces_reasoning(turn, quirks.reasoning_field) for turn in request.turns):
+        changes["messages"] = encode_turns(request, quirks)
+    return forwarding.patch(forwarding.rewrite(request, original, _settings), changes)
+
+
+def _settings(request: Request) -> Settings:
+    offers_tools = bool(request.tools or request.hosted_tools)  # Without any, OpenAI refuses settings about them.
+    return {
+        "model": request.model,
+        "stream": request.stream or None,
+        "tool_choice": _tool_choice(request) if offers_tools else None,
+        "parallel_tool_calls": request.parallel_calls if offers_tools else None,
+        "response_format": _output_format(request.output_format),
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+        "top_k": request.top_k,
+        "stop": request.stop or None,
+        "seed": request.seed,
+        "presence_penalty": request.presence_penalty,
+        "frequency_penalty": request.frequency_penalty,
+        "user": request.user or None,
+        "prompt_cache_key": request.cache_key or None,
+    }
+
+
+def _per_attempt(request: Request, quirks: Quirks) -> Settings:
+    """What does not follow the caller: the name of the cap, and a stream's usage, which the ledger needs."""
+    changes: Settings = {"max_tokens": None, "max_completion_tokens": None}
+    changes[quirks.cap_field] = request.max_output
+    if request.stream:
+        changes["stream_options.include_usage"] = True
+    else:
+        changes["stream_options"] = None
+    return changes
+
+
+def _effort(request: Request) -> Settings:
+    """The effort, in the form that a Chat caller chose for it."""
+    fields = request.fields if request.dialect == "chat" else {}
+    options = reasoning_options(fields)
+    if thinking_is_off(request.extras if fields else {}) or (
+        options.enabled is False and "reasoning.enabled" in request.extras
+    ):
+        return {"reasoning_effort": None}  # Any level would turn it back on.
+    if "reasoning" not in fields or "reasoning_effort" in fields:
+        return {"reasoning_effort": request.effort}
+    if options.max_tokens is not None and efforts.level(options.max_tokens) == request.effort:
+        return {"reasoning.max_tokens": options.max_tokens}
+    return {"reasoning.effort": request.effort, "reasoning.max_tokens": None}
+
+
+def _misplaces_reasoning(turn: Turn, field: str) -> bool:
+    """Whether a server that wants reasoning in `field` would miss it there, or find it in a field it refuses."""
+    if turn.role != "assistant" or field == "reasoning_details":
+        return False
+    used = {part.field for part in turn.parts if isinstance(part, Reasoning)}
+    if used:
+        return bool(used - {field, ""})
+    return field != "content" and any(isinstance(part, ToolCall) for part in turn.parts)
+
+
+def _tool(quirks: Quirks, tool: Tool) -> dict[str, object]:
+    spec: dict[str, object]
+    if tool.custom:
+        custom = common.present(name=tool.name, description=tool.description or None, format=_grammar(tool))
+        spec = {"type": "custom", "custom": custom}
+    else:
+        spec = {"type": "function", "function": common.function_members(tool)}
+    if tool.cache and quirks.cache_markers:
+        spec["cache_control"] = MARKERS[tool.cache]
+    return spec
+
+
+def _grammar(tool: Tool) -> object:
+    if tool.grammar is None:
+        return None
+    members = parsing.OBJECT.decode(tool.grammar)
+    return common.present(type=members.pop("type", None), grammar=members or None)
+
+
+def _tool_choice(request: Request) -> object:
+    choice = request.tool_choice
+    if choice is None:
+        return None
+    if choice.foreign:
+        return choice.foreign.raw
+    if not choice.names or choice.mode == "none":
+        return choice.mode
+    kinds = {tool.name: "custom" for tool in request.tools if tool.custom}
+    named = [{"type": (kind := kinds.get(name, "function")), kind: {"name": name}} for name in choice.names]
+    if choice.mode == "required" and len(named) == 1:
+        return named[0]
+    return {"type": "allowed_tools", "allowed_tools": {"mode": choice.mode, "tools": named}}
+
+
+def _output_format(output: OutputFormat | None) -> object:
+    if output is None:
+        return None
+    if output.schema is None:
+        return {"type": "json_object"}
+    return {"type": "json_schema", "json_schema": common.schema_members(output)}

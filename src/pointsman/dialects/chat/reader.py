@@ -1,0 +1,279 @@
+"""A provider's Chat reply, streamed or whole, as events."""
+
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder, encode
+
+from pointsman.dialects import assembly, failures, ids, parsing
+from pointsman.dialects.chat import common, wire
+from pointsman.dialects.chat.details import detail_seal, extra_seal
+from pointsman.dialects.chat.think import ThinkTags
+from pointsman.dialects.chat.usage import Counts
+from pointsman.dialects.reply import (
+    CallDelta,
+    CallStart,
+    Ending,
+    Event,
+    Failed,
+    ReasoningDelta,
+    Reply,
+    Sealed,
+    Stop,
+    TextDelta,
+    Whole,
+)
+from pointsman.errors import Failure, UpstreamError
+from pointsman.money import Usage
+
+_STOPS: dict[str, Stop] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end", "end_turn", "complete", "completed"), "end"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "end"),  # The calls themselves decide.
+    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("content_filter", "sensitive", "safety", "recitation", "prohibited_content"), "content_filter"),
+    "stop_sequence": "stop_sequence",
+    "refusal": "refusal",
+}
+
+
+class _Function(Struct, gc=False):
+    name: str | None = None
+    arguments: str | dict[str, Raw] | None = None
+    input: str | None = None
+
+
+class _Fragment(Struct, gc=False):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+    custom: _Function | None = None
+    extra_content: wire.Extra | None = None
+
+
+class _Block(Struct, gc=False):
+    text: str | None = None
+    thinking: str | list[wire.Thought] | None = None
+    image_url: wire.Link | str | None = None
+
+
+class _Delta(Struct, gc=False):
+    content: str | list[_Block] | None = None
+    tool_calls: list[_Fragment] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_text: str | None = None
+    reasoning_details: list[wire.Detail] | None = None
+    refusal: str | None = None
+    function_call: _Function | None = None
+    images: list[_Block] | None = None
+    extra_content: wire.Extra | None = None
+
+
+class _Choice(Struct, gc=False):
+    index: int | None = None
+    delta: _Delta | None = None
+    finish_reason: str | None = None
+    message: _Delta | None = None
+    error: object = None
+
+
+class _Groq(Struct, gc=False):
+    usage: Counts | None = None
+    error: object = None
+
+
+class _Chunk(Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: Counts | None = None
+    error: object = None
+    x_groq: _Groq | None = None
+    object: str | None = None
+
+
+_CHUNK = Decoder(_Chunk, strict=False)
+
+
+class _Call(Struct, gc=False):
+    id: str
+    pieces: list[str]
+    number: int = -1
+    """Its place among the reply's calls, once its name has come."""
+
+
+def is_json_object(text: str) -> bool:
+    """Whether `text` is a call's whole arguments."""
+    try:
+        parsing.OBJECT.decode(text)
+    except (DecodeError, RecursionError):
+        return False
+    return True
+
+
+class Reader:
+    __slots__ = ("_by_id", "_by_index", "_count", "_last", "_over", "_refused", "_stop", "_tags", "usage")
+
+    def __init__(self) -> None:
+        self.usage: Usage | None = None
+        self._stop: Stop | None = None
+        self._over = self._refused = False
+        self._tags = ThinkTags()
+        self._by_index: dict[int, _Call] = {}
+        self._by_id: dict[str, _Call] = {}
+        self._last: _Call | None = None
+        self._count = 0
+
+    def read(self, payload: bytes) -> list[Event]:
+        if payload == b"[DONE]":
+            self._over = True
+            return self._tags.flush()
+        chunk = parsing.upstream(payload, _CHUNK)
+        events: list[Event] = []
+        for choice in chunk.choices or ():
+            if not choice.index:
+                if choice.delta:
+                    self._delta(choice.delta, events)
+                if choice.finish_reason or choice.error:
+                    self._finish(choice, events)
+        if chunk.usage or chunk.x_groq or chunk.error or not chunk.choices:
+            self._rest(chunk, payload, events)
+        return events
+
+    def read_whole(self, body: bytes) -> list[Event]:
+        chunk = parsing.upstream(body, _CHUNK)
+        events: list[Event] = []
+        for choice in (chunk.choices or ())[:1]:
+            if choice.message:
+                for index, call in enumerate(choice.message.tool_calls or ()):
+                    call.index = index
+                self._delta(choice.message, events)
+                self._over = True
+            self._finish(choice, events)
+        self._rest(chunk, body, events)
+        return events
+
+    def ending(self) -> Ending | None:
+        stop = self._stop or ("end" if self._over else None)
+        if stop == "end":
+            stop = "tool_calls" if self._count else "refusal" if self._refused else "end"
+        return Ending(stop, self.usage) if stop else None
+
+    def _rest(self, chunk: _Chunk, payload: bytes, events: list[Event]) -> None:
+        """What a chunk says outside its choices."""
+        groq = chunk.x_groq or _Groq()
+        if (counts := chunk.usage or groq.usage) and (usage := counts.usage()):
+            self.usage = usage
+            if not chunk.choices and usage.output:  # The closing chunk, from a server that may give no finish reason.
+                self._over = True
+                events += self._tags.flush()
+        if chunk.error or groq.error or chunk.object == "error":
+            failure = failures.classify(200, {}, encode({"error": groq.error}) if groq.error else payload)
+            events[:] = [*(event for event in events if not isinstance(event, Failed)), Failed(failure)]
+
+    def _finish(self, choice: _Choice, events: list[Event]) -> None:
+        events += self._tags.flush()
+        reason = choice.finish_reason
+        if choice.error:
+            events.append(Failed(failures.classify(200, {}, encode({"error": choice.error}))))
+        elif not reason:
+            return
+        elif stop := _STOPS.get(reason.lower()):
+            self._stop = stop if self._stop in (None, "end") else self._stop
+        elif failure := failures.finish_failure(reason):
+            events.append(Failed(failure))
+        else:
+            self._stop = "content_filter"
+
+    def _delta(self, delta: _Delta, events: list[Event]) -> None:
+        thought = delta.reasoning_content or delta.reasoning or delta.reasoning_text
+        if delta.reasoning_details:
+            _details(delta.reasoning_details, thought, events)
+        elif thought:
+            events.append(ReasoningDelta(thought))
+        if delta.extra_content and (seal := extra_seal(delta.extra_content)):
+            events.append(Sealed(seal))
+        if content := delta.content:
+            if not isinstance(content, str):
+                _blocks(content, events)
+            elif self._tags.state == "text":
+                events.append(TextDelta(content))
+            else:
+                events += self._tags.feed(content)
+        if delta.refusal:
+            self._refused = True
+            events.append(TextDelta(delta.refusal))
+        if delta.images:
+            _blocks(delta.images, events)
+        if delta.tool_calls:
+            for fragment in delta.tool_calls:
+                self._fragment(fragment, events)
+        elif delta.function_call:
+            self._fragment(_Fragment(function=delta.function_call), events)
+
+    def _fragment(self, fragment: _Fragment, events: list[Event]) -> None:
+        function = fragment.function or fragment.custom or _Function()
+        given = function.arguments or function.input or ""
+        piece = given if isinstance(given, str) else encode(given).decode()
+        call = self._last = self._call_of(fragment, function.name, piece)
+        call.pieces.append(piece)
+        if call.number < 0:
+            if not function.name:
+                return
+            call.number, piece = self._count, "".join(call.pieces)
+            self._count += 1
+            id = call.id if call.id and call.id not in self._by_id else ids.mint("call_")
+            self._by_id[id] = call
+            events += self._tags.flush()
+            seal = extra_seal(fragment.extra_content)
+            events.append(CallStart(call.number, id, function.name, "", fragment.function is None, seal))
+        if piece:
+            events.append(CallDelta(call.number, piece))
+
+    def _call_of(self, fragment: _Fragment, name: str | None, piece: str) -> _Call:
+        """Servers leave out indexes or ids, repeat them, or give every call the index 0."""
+        id = fragment.id or ""
+        call = self._last if fragment.index is None else self._by_index.get(fragment.index)
+        if call is None:
+            call = None if name else self._by_id.get(id)
+        elif id and id != call.id and id in self._by_id:
+            call = self._by_id[id]
+        elif name and call.number >= 0:
+            renamed = id and call.id and id != call.id
+            if renamed or (piece.startswith("{") and is_json_object("".join(call.pieces))):
+                call = None
+        call = call or _Call(id, [])
+        call.id = call.id or id
+        if fragment.index is not None:
+            self._by_index[fragment.index] = call
+        return call
+
+
+def _details(details: list[wire.Detail], thought: str | None, events: list[Event]) -> None:
+    """Details repeat the plain reasoning, and also show which seal closes which part of it."""
+    if thought and not any(detail.text or detail.summary for detail in details):
+        events.append(ReasoningDelta(thought))
+    for detail in details:
+        if text := detail.text or detail.summary:
+            events.append(ReasoningDelta(text))
+        if seal := detail_seal(detail):
+            events.append(Sealed(seal))
+
+
+def _blocks(blocks: list[_Block], events: list[Event]) -> None:
+    for block in blocks:
+        if block.thinking and (thought := wire.thought_text(block.thinking)):
+            events.append(ReasoningDelta(thought))
+        elif block.text:
+            events.append(TextDelta(block.text))
+        elif link := block.image_url:
+            events.append(Whole(common.linked("image", link if isinstance(link, str) else link.url, None)))
+
+
+def stream_reader() -> Reader:
+    return Reader()
+
+
+def decode_reply(body: bytes) -> Reply:
+    reader = Reader()
+    events = reader.read_whole(body)
+    ending = reader.ending()
+    if ending is None and not any(isinstance(event, Failed) for event in events):
+        raise UpstreamError(Failure("overloaded", "The provider's reply holds no message.", 200))
+    return assembly.fold(events, ending or Ending("end"))

@@ -1,0 +1,170 @@
+"""The shapes of a Chat request, and those that replies share with it."""
+
+from collections.abc import Sequence
+from typing import Generic, Literal, TypeVar, get_args
+
+from msgspec import Raw, Struct
+
+from pointsman.dialects.chat.common import ABSENT, Audio, Name, Schema
+from pointsman.dialects.request import Cache
+
+B = TypeVar("B", covariant=True)
+
+BlockType = Literal["text", "refusal", "thinking", "image_url", "video_url", "input_audio", "file", "document_url"]
+ToolType = Literal["function", "custom"]
+BLOCK_TYPES = frozenset(get_args(BlockType))
+TOOL_TYPES = frozenset(get_args(ToolType))
+
+
+class Marker(Struct, gc=False):
+    ttl: str | None = None
+
+
+def lifetime(marker: Marker | None) -> Cache:
+    if marker is None:
+        return None
+    return "1h" if marker.ttl == "1h" else "5m"
+
+
+class Link(Struct, gc=False):
+    url: str
+    detail: str | None = None
+
+
+class File(Struct, gc=False):
+    file_data: str | None = None
+    file_id: str | None = None
+    filename: str | None = None
+
+
+class Thought(Struct, gc=False):
+    text: str = ""
+
+
+def thought_text(thinking: str | list[Thought]) -> str:
+    return thinking if isinstance(thinking, str) else "".join(thought.text for thought in thinking)
+
+
+class Block(Struct, gc=False):
+    type: BlockType
+    text: str | None = None
+    cache_control: Marker | None = None
+    prompt_cache_breakpoint: Raw = ABSENT
+    refusal: str = ""
+    thinking: str | list[Thought] = ""
+    image_url: str | Link | None = None
+    video_url: str | Link | None = None
+    input_audio: Audio | None = None
+    file: File | None = None
+    document_url: str | None = None
+    document_name: str | None = None
+
+
+class Detail(Struct, gc=False):
+    """An entry of `reasoning_details`."""
+
+    text: str | None = None
+    summary: str | None = None
+    signature: str | None = None
+    data: str | None = None
+    id: str | None = None
+    format: str | None = None
+
+
+class Signed(Struct, gc=False):
+    thought_signature: str | None = None
+
+
+class Extra(Struct, gc=False):
+    """Where Google's compatible endpoint keeps a signature."""
+
+    google: Signed | None = None
+
+
+class Function(Struct, gc=False):
+    name: str
+    arguments: str | dict[str, Raw] | None = None
+
+
+class Custom(Struct, gc=False):
+    name: str
+    input: str = ""
+
+
+class Call(Struct, gc=False):
+    id: str | None = None
+    function: Function | None = None
+    custom: Custom | None = None
+    extra_content: Extra | None = None
+    cache_control: Marker | None = None
+
+
+class Message(Struct, Generic[B], gc=False):
+    role: Literal["user", "assistant", "tool", "system", "developer", "function"]
+    content: str | Sequence[B] | None = None
+    tool_calls: list[Call] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_details: list[Detail] | None = None
+    refusal: str | None = None
+    function_call: Function | None = None
+    extra_content: Extra | None = None
+    cache_control: Marker | None = None
+
+
+class Grammar(Struct, gc=False):
+    type: str
+    grammar: dict[str, Raw] = {}
+
+
+class Definition(Struct, gc=False):
+    name: Name
+    description: str | None = None
+    parameters: Raw = ABSENT
+    strict: bool | None = None
+    format: Grammar | None = None
+
+
+class ToolSpec(Struct, gc=False):
+    type: ToolType = "function"
+    function: Definition | None = None
+    custom: Definition | None = None
+    cache_control: Marker | None = None
+
+
+class Allowed(Struct, gc=False):
+    tools: list[ToolSpec]
+    mode: Literal["auto", "required"] = "auto"
+
+
+class Choice(Struct, gc=False):
+    type: str = "function"
+    function: Definition | None = None
+    custom: Definition | None = None
+    allowed_tools: Allowed | None = None
+
+
+class Format(Struct, gc=False):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: Schema | None = None
+
+
+class ReasoningOptions(Struct, frozen=True, gc=False):
+    """OpenRouter's `reasoning` object."""
+
+    effort: str | None = None
+    max_tokens: int | None = None
+    enabled: bool | None = None
+    exclude: bool | None = None
+
+
+class Thinking(Struct, frozen=True, gc=False):
+    """The `thinking` object of DeepSeek and Z.ai."""
+
+    type: str = ""
+
+
+class StreamOptions(Struct, frozen=True, gc=False):
+    include_usage: bool | None = None

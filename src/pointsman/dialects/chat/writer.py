@@ -1,0 +1,168 @@
+"""A reply for a Chat caller, whole or streamed."""
+
+from msgspec.json import Encoder
+
+from pointsman.dialects import sse
+from pointsman.dialects.chat.details import add_details
+from pointsman.dialects.chat.errors import error_event
+from pointsman.dialects.chat.transcript import Json, encode_call, media_block
+from pointsman.dialects.chat.usage import encode_usage
+from pointsman.dialects.codec import Head
+from pointsman.dialects.reply import (
+    CallDelta,
+    CallStart,
+    Ending,
+    Event,
+    Failed,
+    ReasoningDelta,
+    Reply,
+    Sealed,
+    Stop,
+    TextDelta,
+    Whole,
+)
+from pointsman.dialects.request import Media, Reasoning, Request, Seal, Text, ToolCall
+from pointsman.errors import UpstreamError
+from pointsman.money import Usage
+
+_FINISH: dict[Stop, str] = {
+    "end": "stop",
+    "stop_sequence": "stop",
+    "tool_calls": "tool_calls",
+    "length": "length",
+    "pause": "length",
+    "content_filter": "content_filter",
+    "refusal": "content_filter",
+}
+_DELTA_END = b',"finish_reason":null}]}\n\n'
+_TEXT_END = b"}" + _DELTA_END
+
+_encode = Encoder().encode
+
+
+def _envelope(head: Head, kind: str) -> Json:
+    return {"id": f"chatcmpl-{head.id}", "object": kind, "created": head.created, "model": head.model}
+
+
+def encode_reply(reply: Reply, head: Head, request: Request) -> bytes:
+    texts: list[str] = []
+    thoughts: list[str] = []
+    details: list[Json] = []
+    calls: list[Json] = []
+    images: list[Json] = []
+    for part in reply.parts:
+        if isinstance(part, Text | Reasoning):
+            (texts if isinstance(part, Text) else thoughts).append(part.text)
+            if part.seal:
+                add_details(details, part.seal, part.text if isinstance(part, Reasoning) else "")
+        elif isinstance(part, ToolCall):
+            calls.append(encode_call(part))
+            if part.seal:
+                add_details(details, part.seal, call_id=part.id)
+        elif isinstance(part, Media):
+            images.append(media_block(part))
+    text = "".join(texts)
+    message: Json = {"role": "assistant", "content": text or (None if calls else "")}
+    message["refusal"] = (text or None) if reply.stop == "refusal" else None
+    optional = {
+        "reasoning_content": "".join(thoughts),
+        "reasoning_details": details,
+        "tool_calls": calls,
+        "images": images,
+    }
+    message.update({name: value for name, value in optional.items() if value})
+    body = _envelope(head, "chat.completion")
+    body["choices"] = [{"index": 0, "message": message, "logprobs": None, "finish_reason": _FINISH[reply.stop]}]
+    body["usage"] = encode_usage(reply.usage or Usage())
+    return _encode(body)
+
+
+class Writer:
+    __slots__ = (
+        "_bare",
+        "_custom",
+        "_details",
+        "_images",
+        "_lead",
+        "_opening",
+        "_request",
+        "_start",
+        "_text",
+        "_thought",
+    )
+
+    def __init__(self, head: Head, request: Request) -> None:
+        self._request = request
+        self._start = b"data: " + _encode(_envelope(head, "chat.completion.chunk"))[:-1]
+        self._lead = self._start + b',"choices":[{"index":0,"delta":'
+        self._text = self._lead + b'{"content":'
+        self._opening = self._chunk({"role": "assistant", "content": ""})
+        self._thought: list[str] = []
+        self._details: list[Json] = []
+        self._images = 0
+        self._custom: set[int] = set()
+        self._bare: set[int] = set()  # Calls that have had no arguments yet.
+
+    def write(self, event: Event) -> bytes:
+        if type(event) is TextDelta:
+            frame = self._text + _encode(event.text) + _TEXT_END
+            if self._thought:
+                self._thought.clear()
+        else:
+            frame = self._frame(event)
+        if self._opening:
+            frame, self._opening = self._opening + frame, b""
+        return frame
+
+    def end(self, ending: Ending) -> bytes:
+        frames = [self._opening, *(self._arguments(CallDelta(index, "{}")) for index in sorted(self._bare))]
+        frames.append(b'%b{},"finish_reason":"%b"}]}\n\n' % (self._lead, _FINISH[ending.stop].encode()))
+        if self._request.stream_usage:
+            usage = _encode(encode_usage(ending.usage or Usage()))
+            frames.append(b'%b,"choices":[],"usage":%b}\n\n' % (self._start, usage))
+        return b"".join(frames) + sse.DONE
+
+    def _frame(self, event: Event) -> bytes:
+        match event:
+            case CallDelta():
+                return self._arguments(event)
+            case ReasoningDelta(text):
+                self._thought.append(text)
+                return self._lead + b'{"reasoning_content":' + _encode(text) + _TEXT_END
+            case Sealed(seal):
+                thought, self._thought = "".join(self._thought), []
+                return self._chunk(self._sealed(seal, thought, ""))
+            case CallStart():
+                return self._call(event)
+            case Whole(Media() as media):
+                self._images += 1
+                return self._chunk({"images": [media_block(media) | {"index": self._images - 1}]})
+            case Failed(failure):
+                return error_event(UpstreamError(failure), self._request)
+        return b""
+
+    def _call(self, start: CallStart) -> bytes:
+        self._thought.clear()
+        (self._custom if start.custom else self._bare).add(start.index)
+        call = encode_call(ToolCall(start.id, start.name, "", custom=start.custom))
+        delta: Json = {"tool_calls": [{"index": start.index, **call}]}
+        return self._chunk(delta | self._sealed(start.seal, "", start.id) if start.seal else delta)
+
+    def _arguments(self, delta: CallDelta) -> bytes:
+        if delta.arguments:
+            self._bare.discard(delta.index)
+        holder = b'"custom":{"input"' if delta.index in self._custom else b'"function":{"arguments"'
+        values = (self._lead, delta.index, holder, _encode(delta.arguments), _DELTA_END)
+        return b'%b{"tool_calls":[{"index":%d,%b:%b}}]}%b' % values
+
+    def _sealed(self, seal: Seal, thought: str, call_id: str) -> Json:
+        sent = len(self._details)
+        add_details(self._details, seal, thought, call_id)
+        return {"reasoning_details": self._details[sent:]}
+
+    def _chunk(self, delta: Json) -> bytes:
+        return self._lead + _encode(delta) + _DELTA_END
+
+
+def stream_writer(head: Head, request: Request) -> Writer:
+    return Writer(head, request)
