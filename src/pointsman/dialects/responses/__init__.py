@@ -1,0 +1,20 @@
+"""The Responses dialect."""
+
+from pointsman.dialects.chat.errors import error_body
+from pointsman.dialects.responses.decode import decode_request
+from pointsman.dialects.responses.encode import encode_request, forward_request, path
+from pointsman.dialects.responses.reader import decode_reply, stream_reader
+from pointsman.dialects.responses.writer import encode_reply, error_event, stream_writer
+
+__all__ = [
+    "decode_reply",
+    "decode_request",
+    "encode_reply",
+    "encode_request",
+    "error_body",
+    "error_event",
+    "forward_request",
+    "path",
+    "stream_reader",
+    "stream_writer",
+]

@@ -1,0 +1,272 @@
+"""A reply for a Responses caller, whole or streamed."""
+
+from collections import deque
+
+from msgspec import Struct
+from msgspec.json import Encoder
+
+from pointsman.dialects import assembly, ids, seals, sse
+from pointsman.dialects.chat.errors import error_object
+from pointsman.dialects.chat.reader import is_json_object
+from pointsman.dialects.chat.usage import encode_usage
+from pointsman.dialects.codec import Head
+from pointsman.dialects.reply import (
+    CallDelta,
+    CallStart,
+    Ending,
+    Event,
+    Failed,
+    ReasoningDelta,
+    Reply,
+    Sealed,
+    Stop,
+    TextDelta,
+    Whole,
+)
+from pointsman.dialects.request import Foreign, Media, Request, Seal, ToolCall
+from pointsman.dialects.responses.transcript import Json, call_item, reasoning_item
+from pointsman.dialects.responses.wire import OWN_REASONING
+from pointsman.errors import PointsmanError, UpstreamError
+from pointsman.money import Usage
+
+_INCOMPLETE: dict[Stop, str] = {
+    "length": "max_output_tokens",
+    "pause": "max_output_tokens",
+    "content_filter": "content_filter",
+    "refusal": "content_filter",
+}
+_STREAMS: dict[str, tuple[str, str, Json]] = {
+    "message": ("output_text", "text", {"content_index": 0, "logprobs": []}),
+    "reasoning": ("reasoning_summary_text", "text", {"summary_index": 0}),
+    "function_call": ("function_call_arguments", "arguments", {}),
+    "custom_tool_call": ("custom_tool_call_input", "input", {}),
+}
+"""For each type of item: the name of its delta events, the member that they fill, and what else they carry."""
+_ECHOED = ("temperature", "top_p", "max_output_tokens", "reasoning", "text", "metadata")
+
+_encode = Encoder().encode
+
+
+class _Open(Struct, gc=False):
+    """An item that has been added and is not yet done."""
+
+    kind: str
+    item: Json
+    index: int
+    place: Json
+    template: bytes
+    """Its delta event, less the text and the sequence number."""
+    pieces: list[str]
+
+
+class Writer:
+    """Adds each item once and finishes it once. Calls stay open side by side while their arguments may interleave."""
+
+    __slots__ = ("_calls", "_framed", "_frames", "_head", "_output", "_request", "_sequence", "_talk", "_unfinished")
+
+    def __init__(self, head: Head, request: Request, *, framed: bool) -> None:
+        self._framed = framed
+        self._head = head
+        self._request = request
+        self._frames: list[bytes] = []
+        self._sequence = 0
+        self._output: list[object] = []
+        self._talk: _Open | None = None  # The open message or reasoning item.
+        self._calls: dict[int, _Open] = {}
+        self._unfinished: deque[int] = deque()
+        if framed:
+            opening = _response(head, request, "in_progress", [])
+            self._emit("created", response=opening)
+            self._emit("in_progress", response=opening)
+
+    def write(self, event: Event) -> bytes:
+        talk = self._talk
+        if talk and type(event) is TextDelta and talk.kind == "message" and talk.item.get("phase", "") == event.phase:
+            return self._delta(talk, event.text)
+        match event:
+            case CallDelta(index, arguments) if index in self._calls:
+                return self._delta(self._calls[index], arguments)
+            case ReasoningDelta(text) if talk and talk.kind == "reasoning":
+                return self._delta(talk, text)
+            case ReasoningDelta(text) if text:
+                self._frames.append(self._delta(self._begin_reasoning(), text))
+            case TextDelta(text, phase) if text:
+                self._frames.append(self._delta(self._begin_message(phase), text))
+            case Sealed(seal):
+                self._seal(seal)
+            case CallStart():
+                self._begin_call(event)
+            case Whole(part):
+                self._whole(part)
+            case Failed(failure):
+                self._frames.append(_failure(UpstreamError(failure), self._head, self._request, self._sequence))
+        return self._flush()
+
+    def end(self, ending: Ending) -> bytes:
+        response = self.finish(ending)
+        self._emit(str(response["status"]), response=response)
+        return self._flush()
+
+    def finish(self, ending: Ending) -> Json:
+        """Finishes every item, and gives the whole response."""
+        reason = _INCOMPLETE.get(ending.stop)
+        status = "incomplete" if reason else "completed"
+        for number in self._unfinished:
+            self._close(self._calls.pop(number), status)
+        self._close_talk(status)
+        response = _response(self._head, self._request, status, self._output)
+        response["incomplete_details"] = {"reason": reason} if reason else None
+        response["usage"] = encode_usage(ending.usage or Usage(), "input", "output")
+        return response
+
+    def _begin_message(self, phase: str) -> _Open:
+        item: Json = {"type": "message", "status": "in_progress", "role": "assistant", "content": []}
+        talk = self._talk = self._begin("msg_", item | {"phase": phase} if phase else item)
+        self._emit("content_part.added", **talk.place, content_index=0, part=_text_part(""))
+        return talk
+
+    def _begin_reasoning(self) -> _Open:
+        talk = self._talk = self._begin(OWN_REASONING, reasoning_item(""))
+        part = {"type": "summary_text", "text": ""}
+        self._emit("reasoning_summary_part.added", **talk.place, summary_index=0, part=part)
+        return talk
+
+    def _begin_call(self, start: CallStart) -> None:
+        if start.seal:
+            self._close_talk()
+            self._seal(start.seal)
+        item = call_item(ToolCall(start.id, start.name, "", start.namespace, start.custom))
+        self._calls[start.index] = self._begin("ctc_" if start.custom else "fc_", item | {"status": "in_progress"})
+        self._unfinished.append(start.index)
+
+    def _seal(self, seal: Seal) -> None:
+        """OpenAI's seal is valid only under its own id, which an item that is already open does not have."""
+        own_id = seal.id if seal.dialect == "responses" else ""
+        sealed = {"encrypted_content": seals.pack(seal, "responses")}
+        if self._talk and self._talk.kind == "reasoning" and not own_id:
+            self._talk.item |= sealed
+            self._close_talk()
+        else:
+            self._add_finished({"id": own_id or ids.mint(OWN_REASONING), **reasoning_item(""), **sealed})
+
+    def _whole(self, part: Media | Foreign) -> None:
+        if isinstance(part, Foreign):
+            if part.dialect == "responses" and part.item:
+                self._add_finished(part.raw)
+        elif part.kind == "image" and part.data:
+            image = {"type": "image_generation_call", "status": "completed", "result": part.data}
+            self._add_finished({"id": ids.mint("ig_"), **image, "output_format": part.mime.rpartition("/")[2]})
+
+    def _add(self, item: object) -> int:
+        """Clients record items in the order in which they finish, so whatever is whole finishes first."""
+        while self._unfinished and _is_whole(self._calls[self._unfinished[0]]):
+            self._close(self._calls.pop(self._unfinished.popleft()), "completed")
+        self._close_talk()
+        self._emit("output_item.added", output_index=len(self._output), item=item)
+        self._output.append(item)
+        return len(self._output) - 1
+
+    def _add_finished(self, item: object) -> None:
+        self._emit("output_item.done", output_index=self._add(item), item=item)
+
+    def _begin(self, prefix: str, members: Json) -> _Open:
+        item: Json = {"id": f"{prefix}{self._head.id}{len(self._output)}", **members}
+        kind, index = str(item["type"]), self._add(item)
+        place = {"item_id": item["id"], "output_index": index}
+        stream, _, rest = _STREAMS[kind]
+        name = f"response.{stream}.delta"
+        lead = sse.event({"type": name, **place, **rest}, name).removesuffix(b"}\n\n")
+        return _Open(kind, item, index, place, lead + b',"delta":%b,"sequence_number":%d}\n\n', [])
+
+    def _delta(self, target: _Open, text: str) -> bytes:
+        target.pieces.append(text)
+        self._sequence += 1
+        return target.template % (_encode(text), self._sequence - 1)
+
+    def _close_talk(self, status: str = "completed") -> None:
+        if self._talk:
+            self._close(self._talk, status)
+            self._talk = None
+
+    def _close(self, target: _Open, status: str) -> None:
+        item, place = target.item, target.place
+        if target.kind == "function_call" and not any(target.pieces):
+            self._frames.append(self._delta(target, "{}"))
+        text = "".join(target.pieces)
+        stream, member, rest = _STREAMS[target.kind]
+        self._emit(f"{stream}.done", **place, **rest, **{member: text})
+        if target.kind == "message":
+            item |= {"status": status, "content": [_text_part(text)]}
+            self._emit("content_part.done", **place, content_index=0, part=_text_part(text))
+        elif target.kind == "reasoning":
+            item |= reasoning_item(text)
+            self._emit("reasoning_summary_part.done", **place, **rest, part={"type": "summary_text", "text": text})
+        else:
+            item |= {"status": status, member: text}
+        self._emit("output_item.done", output_index=target.index, item=item)
+
+    def _emit(self, name: str, **members: object) -> None:
+        if self._framed:
+            self._frames.append(_event(f"response.{name}", self._sequence, members))
+            self._sequence += 1
+
+    def _flush(self) -> bytes:
+        frames = b"".join(self._frames)
+        self._frames.clear()
+        return frames
+
+
+def _is_whole(call: _Open) -> bool:
+    ends = call.kind == "function_call" and call.pieces and call.pieces[-1].rstrip()[-1:] in ("}", "")
+    return bool(ends) and is_json_object("".join(call.pieces))
+
+
+def _text_part(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def _event(name: str, sequence: int, members: Json) -> bytes:
+    return sse.event({"type": name, **members, "sequence_number": sequence}, name)
+
+
+def _response(head: Head, request: Request, status: str, output: list[object]) -> Json:
+    fields = request.fields
+    return {
+        "id": f"resp_{head.id}",
+        "object": "response",
+        "created_at": head.created,
+        "model": head.model,
+        "status": status,
+        "output": output,
+        "error": None,
+        "incomplete_details": None,
+        "usage": None,
+        "store": False,
+        "parallel_tool_calls": request.parallel_calls is not False,
+        "tool_choice": fields["tool_choice"] if request.tool_choice and "tool_choice" in fields else "auto",
+        "tools": [],  # An agent's would be tens of kilobytes, three times in each stream.
+        **{name: fields[name] for name in _ECHOED if name in fields},
+    }
+
+
+def _failure(error: PointsmanError, head: Head, request: Request, sequence: int) -> bytes:
+    """The SDKs raise on the first event's `error`. Codex reads only the second."""
+    described = error_object(error)
+    flat: Json = {"code": error.code, "message": error.message, "param": None, "error": described}
+    response = _response(head, request, "failed", []) | {"error": described}
+    return _event("error", sequence, flat) + _event("response.failed", sequence + 1, {"response": response})
+
+
+def error_event(error: PointsmanError, request: Request) -> bytes:
+    return _failure(error, Head(ids.mint(), request.model, 0), request, 0)
+
+
+def stream_writer(head: Head, request: Request) -> Writer:
+    return Writer(head, request, framed=True)
+
+
+def encode_reply(reply: Reply, head: Head, request: Request) -> bytes:
+    writer = Writer(head, request, framed=False)
+    for event in assembly.unfold(reply):
+        writer.write(event)
+    return _encode(writer.finish(assembly.ending_of(reply)))
