@@ -31,6 +31,8 @@ class Text(Struct, frozen=True, gc=False):
     seal: Seal | None = None
     phase: str = ""
     """The `phase` of a Responses assistant message."""
+    origin: "Foreign | None" = None
+    """Its wire form, where that says more than the neutral fields do. Only the same dialect reads it."""
     item_id: str = ""
     """The id of the Responses item that held it."""
     breakpoint: Raw | None = None
@@ -50,6 +52,7 @@ class Media(Struct, frozen=True, gc=False):
     name: str = ""
     detail: str = ""
     cache: Cache = None
+    origin: "Foreign | None" = None
 
 
 class Reasoning(Struct, frozen=True, gc=False):
@@ -71,6 +74,7 @@ class ToolCall(Struct, frozen=True, gc=False):
     custom: bool = False
     seal: Seal | None = None
     cache: Cache = None
+    origin: "Foreign | None" = None
     item_id: str = ""
 
 
@@ -89,6 +93,7 @@ class ToolResult(Struct, frozen=True, gc=False):
     content: list[Text | Media | Foreign]
     is_error: bool = False
     cache: Cache = None
+    origin: Foreign | None = None
 
 
 Part: TypeAlias = Text | Media | Reasoning | ToolCall | ToolResult | Foreign
@@ -117,6 +122,7 @@ class Tool(Struct, frozen=True, gc=False):
     """A custom tool's `format`, in the Responses shape."""
     deferred: bool = False
     cache: Cache = None
+    origin: Foreign | None = None
     namespace_description: str = ""
     inline: bool = False
     """It was offered in a Responses `additional_tools` item."""

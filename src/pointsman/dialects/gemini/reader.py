@@ -1,0 +1,124 @@
+"""A provider's Gemini stream, as events. A whole reply has the shape of one chunk."""
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from pointsman.dialects import failures, ids, parsing
+from pointsman.dialects.gemini.ending import Counts, blocked, read_stop
+from pointsman.dialects.gemini.wire import MADE_UP, Response, read_part
+from pointsman.dialects.outcomes import derived, from_provider
+from pointsman.dialects.reply import (
+    CallDelta,
+    CallStart,
+    Ending,
+    Event,
+    Failed,
+    ReasoningDelta,
+    Sealed,
+    Stop,
+    TextDelta,
+    Whole,
+)
+from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Text, ToolCall
+from pointsman.errors import Failure
+from pointsman.money import Usage
+
+
+class _Content(Struct, gc=False):
+    parts: list[Raw] | None = None
+
+
+class _Candidate(Struct, gc=False):
+    content: _Content | None = None
+    finishReason: str | None = None
+    finishMessage: str | None = None
+    index: int | None = None
+
+
+class _Feedback(Struct, gc=False):
+    blockReason: str | None = None
+    blockReasonMessage: str | None = None
+
+
+class _Chunk(Struct, gc=False):
+    candidates: list[_Candidate] | None = None
+    usageMetadata: Counts | None = None
+    promptFeedback: _Feedback | None = None
+    error: Raw = parsing.NULL
+
+
+_CHUNK = Decoder(_Chunk)
+
+
+class Reader:
+    __slots__ = ("_answered", "_calls", "_stop", "usage")
+
+    def __init__(self) -> None:
+        self.usage: Usage | None = None
+        self._answered = False
+        self._calls = 0
+        self._stop: Stop | None = None
+
+    def read(self, payload: bytes) -> list[Event]:
+        parts = self.parts(payload)
+        if isinstance(parts, Failure):
+            return [Failed(parts)]
+        events: list[Event] = []
+        for part in parts:
+            if isinstance(part, Text | Reasoning):
+                if part.text:
+                    events.append(TextDelta(part.text) if type(part) is Text else ReasoningDelta(part.text))
+                if part.seal:
+                    events.append(Sealed(part.seal))
+            elif isinstance(part, ToolCall):
+                index, self._calls = self._calls, self._calls + 1
+                events += (CallStart(index, part.id, part.name, seal=part.seal), CallDelta(index, part.arguments))
+            elif isinstance(part, Media | Foreign):
+                events.append(Whole(part))
+        return events
+
+    def ending(self) -> Ending | None:
+        if self._stop is None:
+            return None
+        return Ending(derived(self._stop, self._calls > 0), self.usage)
+
+    def parts(self, payload: bytes) -> list[Part] | Failure:
+        """The parts of the first candidate. Notes the usage and the finish reason."""
+        chunk = parsing.upstream(payload, _CHUNK)
+        if chunk.usageMetadata:
+            self.usage = chunk.usageMetadata.usage() or self.usage
+        for candidate in chunk.candidates or ():
+            if not candidate.index:
+                return self._candidate(candidate)
+        if chunk.error != parsing.NULL:
+            return failures.classify(200, {}, payload)
+        feedback = chunk.promptFeedback
+        if feedback and feedback.blockReason:
+            return blocked("prompt", feedback.blockReason, feedback.blockReasonMessage or "")
+        return []
+
+    def _candidate(self, candidate: _Candidate) -> list[Part] | Failure:
+        parts: list[Part] = []
+        for raw in (candidate.content and candidate.content.parts) or ():
+            part = from_provider(read_part, raw)
+            if type(part) is Text:
+                if not (part.text or part.seal):
+                    continue
+            elif isinstance(part, Response) or (isinstance(part, ToolCall) and not part.name):
+                part = Foreign("gemini", "functionResponse" if isinstance(part, Response) else "functionCall", raw)
+            elif isinstance(part, ToolCall) and not part.id:
+                part = replace(part, id=ids.mint(MADE_UP))
+            parts.append(part)
+            self._answered = True
+        reason = candidate.finishReason
+        if reason and reason != "FINISH_REASON_UNSPECIFIED":
+            stop = read_stop(reason, candidate.finishMessage or "", answered=self._answered or self._has_output())
+            if isinstance(stop, Failure):
+                return stop
+            self._stop = stop
+        return parts
+
+    def _has_output(self) -> bool:
+        """Of a forwarded stream, the reader sees the counts but not the text."""
+        return self.usage is not None and self.usage.output > self.usage.reasoning

@@ -1,0 +1,90 @@
+"""Parts as content blocks, for requests and replies alike."""
+
+from msgspec import Raw
+
+from pointsman.dialects import parsing, seals
+from pointsman.dialects.messages.wire import read_block
+from pointsman.dialects.objects import as_object
+from pointsman.dialects.request import Cache, Foreign, Media, Part, Reasoning, Text, ToolCall, ToolResult
+
+Members = dict[str, object]
+
+_MARKERS = {"5m": Raw(b'{"type":"ephemeral"}'), "1h": Raw(b'{"type":"ephemeral","ttl":"1h"}')}
+
+
+def finished(block: Members, cache: Cache, origin: Foreign | None) -> Members:
+    """`block` with its cache marker, over whatever else it held when it came."""
+    if origin is not None and origin.dialect == "messages":
+        block = {**parsing.OBJECT.decode(origin.raw), **block}
+        block.pop("cache_control", None)
+    if cache:
+        block["cache_control"] = _MARKERS[cache]
+    return block
+
+
+def is_sendable(part: Part) -> bool:
+    """Claude refuses blank text, and thinking that it has not signed."""
+    if type(part) is Text:
+        return bool(part.text) and not part.text.isspace()
+    if type(part) is Reasoning:
+        return part.seal is not None
+    return type(part) is not Foreign or part.dialect == "messages"
+
+
+def block(part: Part) -> object:
+    if type(part) is Text:
+        return _text(part)
+    if type(part) is ToolCall:
+        call: Members = {"type": "tool_use", "id": part.id, "name": part.name, "input": as_object(part.arguments)}
+        return finished(call, part.cache, part.origin)
+    if type(part) is ToolResult:
+        return _result(part)
+    if isinstance(part, Reasoning):
+        return _thinking(part)
+    if isinstance(part, Media):
+        return _media(part)
+    assert isinstance(part, Foreign)
+    return part.raw
+
+
+def spoken(media: Media) -> Text:
+    """An assistant message cannot hold media, so it says what was there."""
+    return Text(f"[{media.kind} from the model: {media.url or 'the Messages API cannot carry it'}]")
+
+
+def _text(part: Text) -> Members:
+    origin = part.origin
+    if origin is not None and origin.dialect == "messages":
+        came = read_block(origin.raw, origin.type)
+        if isinstance(came, Text) and came.text == part.text:
+            return finished({}, part.cache, origin)
+    text: Members = {"type": "text", "text": part.text}
+    return finished(text, part.cache, None) if part.cache else text
+
+
+def _thinking(part: Reasoning) -> Members:
+    seal = part.seal
+    if seal and seal.redacted:
+        return {"type": "redacted_thinking", "data": seals.pack(seal, "messages")}
+    return {"type": "thinking", "thinking": part.text, "signature": seals.pack(seal, "messages") if seal else ""}
+
+
+def _media(part: Media) -> Members:
+    image = part.kind == "image"
+    if part.data:
+        mime = part.mime.replace("image/jpg", "image/jpeg") or ("image/png" if image else "application/pdf")
+        source = {"type": "base64", "media_type": mime, "data": part.data}
+    else:
+        source = {"type": "url", "url": part.url} if part.url else {"type": "file", "file_id": part.file_id}
+    media: Members = {"type": "image" if image else "document", "source": source}
+    if part.name and not image:
+        media["title"] = part.name
+    return finished(media, part.cache, part.origin)
+
+
+def _result(part: ToolResult) -> Members:
+    content = [block(item) for item in part.content if is_sendable(item)]
+    result: Members = {"type": "tool_result", "tool_use_id": part.call_id, "content": content or ""}
+    if part.is_error:
+        result |= {"is_error": True, "content": content or "The tool failed."}  # An empty error is refused.
+    return finished(result, part.cache, part.origin)

@@ -1,0 +1,90 @@
+"""`thinking` and `output_config.effort`, which together say how hard Claude reasons."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+from msgspec.json import Decoder
+
+from pointsman.catalog.model import Quirks
+from pointsman.dialects import efforts, parsing
+from pointsman.dialects.forwarding import Settings
+from pointsman.dialects.request import Request
+from pointsman.terms import Effort
+
+
+class _Thinking(Struct, frozen=True, gc=False):
+    type: str
+    budget_tokens: Annotated[int, Meta(ge=0)] | None = None
+    display: str | None = None
+
+
+class _Output(Struct, frozen=True, gc=False):
+    effort: str | None = None
+
+
+class Asked(Struct, frozen=True, gc=False):
+    """What a Messages body asks for."""
+
+    mode: str = ""
+    effort: Effort | None = None
+    auto: bool = False
+    budget: int | None = None
+    display: str | None = None
+    word: str | None = None
+    """The effort as it was written."""
+
+    @property
+    def shown(self) -> bool:
+        return self.mode not in ("", "disabled") and self.display != "omitted"
+
+
+_THINKING = Decoder(_Thinking)
+_OUTPUT = Decoder(_Output)
+_NO_THINKING = _Thinking("")
+_NO_OUTPUT = _Output()
+
+
+def read(fields: Mapping[str, Raw]) -> Asked:
+    thinking = parsing.field(fields, "thinking", _THINKING, _NO_THINKING)
+    word = parsing.field(fields, "output_config", _OUTPUT, _NO_OUTPUT).effort
+    effort, auto = efforts.read(word, "output_config.effort")
+    budget = thinking.budget_tokens if thinking.type == "enabled" else None
+    if thinking.type == "disabled":
+        effort = "none"
+    elif budget is not None:
+        effort = efforts.level(budget)
+    return Asked(thinking.type, effort, auto, budget, thinking.display, word)
+
+
+def settings(request: Request, quirks: Quirks) -> Settings:
+    native = request.dialect == "messages"
+    asked = read(request.fields) if native else Asked()
+    if native and _stands(asked, request, quirks):
+        return {"thinking": request.fields.get("thinking"), "output_config.effort": asked.word}
+    display = asked.display if native else "summarized" if request.show_reasoning else None
+    shown = {"display": display} if display else {}
+    thinking: object = None
+    effort = None
+    if request.effort == "none":
+        thinking = {"type": "disabled"}
+    elif request.thinking_budget:
+        thinking = {"type": "enabled", "budget_tokens": request.thinking_budget, **shown}
+    elif request.effort and quirks.thinking == "level":
+        thinking = {"type": "between_tools"} if asked.mode == "between_tools" else {"type": "adaptive", **shown}
+        effort = "low" if request.effort == "minimal" else request.effort
+    return {"thinking": thinking, "output_config.effort": effort}
+
+
+def _stands(asked: Asked, request: Request, quirks: Quirks) -> bool:
+    """Whether the caller's own settings still say what `request` does, in a form that the model takes."""
+    if asked.effort != request.effort or quirks.efforts == ():
+        return False
+    if asked.word not in (None, "low", "medium", "high", "xhigh", "max"):
+        return False
+    if asked.budget is None:
+        by_level = asked.word is not None or asked.mode not in ("", "disabled")
+        return not request.thinking_budget and not (by_level and quirks.thinking == "budget")
+    if request.thinking_budget is None:  # Of a model that we know nothing about, the caller knows best.
+        return quirks.efforts is None and asked.budget < (request.max_output or 0)
+    return asked.budget == request.thinking_budget

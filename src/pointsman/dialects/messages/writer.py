@@ -1,0 +1,144 @@
+"""Events as a Messages stream, in which each block stops before the next one starts."""
+
+from msgspec import Raw
+from msgspec.json import Encoder
+
+from pointsman.dialects import parsing, seals, sse
+from pointsman.dialects.codec import Head
+from pointsman.dialects.messages.blocks import block, spoken
+from pointsman.dialects.messages.ending import stop_members, usage_members
+from pointsman.dialects.messages.reply import message_members
+from pointsman.dialects.objects import EMPTY, as_object, as_text, is_object
+from pointsman.dialects.reply import CallDelta, CallStart, Ending, Event, ReasoningDelta, Sealed, TextDelta, Whole
+from pointsman.dialects.request import Foreign, Media, Reasoning, Request, Seal
+
+_encode = Encoder().encode
+
+_DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":{"type":%b:%%b}}\n\n'
+_BLOCK_STOP = b'event: content_block_stop\ndata: {"type":"content_block_stop","index":%d}\n\n'
+_MESSAGE_STOP = b'event: message_stop\ndata: {"type":"message_stop"}\n\n'
+_SIGNATURE = b'"signature_delta","signature"'
+_TEXT = b'"text_delta","text"'
+_THINKING = b'"thinking_delta","thinking"'
+_INPUT = b'"input_json_delta","partial_json"'
+_WHOLE = b"whole"
+_NO_TEXT = Raw(b'{"type":"text","text":""}')
+_NO_THINKING = Raw(b'{"type":"thinking","thinking":"","signature":""}')
+
+
+class Writer:
+    """Calls stream as they come. If they interleave, what follows the open call waits for the end of the reply."""
+
+    __slots__ = (
+        *("_arguments", "_call", "_called", "_delta", "_flowing", "_head", "_index", "_kind", "_opening"),
+        *("_seal", "_waiting"),
+    )
+
+    def __init__(self, head: Head, request: Request) -> None:
+        self._head = head
+        self._opening = sse.event({"type": "message_start", "message": message_members(head)}, "message_start")
+        self._index = -1
+        self._kind = b""  # The open block, by the kind of its deltas.
+        self._delta = b""  # The frame of its deltas, ready for a value.
+        self._call = -1
+        self._called = False
+        self._arguments: list[str] = []
+        self._flowing = False  # The open call's arguments began as an object, so they go out as they come.
+        self._seal: Seal | None = None
+        self._waiting: list[Event] = []
+
+    def write(self, event: Event) -> bytes:
+        if type(event) is TextDelta and self._kind is _TEXT:
+            return self._delta % _encode(event.text)
+        if type(event) is CallDelta and event.index == self._call:
+            return self._argue(event.arguments)
+        if self._waiting or (self._call >= 0 and not is_object("".join(self._arguments))):
+            self._waiting.append(event)
+            return b""
+        opening, self._opening = self._opening, b""
+        return opening + self._frames(event)
+
+    def end(self, ending: Ending) -> bytes:
+        arguments: dict[int, list[str]] = {}
+        for event in self._waiting:
+            if isinstance(event, CallDelta):
+                arguments.setdefault(event.index, []).append(event.arguments)
+        frames = [self._opening]
+        for event in self._waiting:
+            frames.append(self._frames(event))
+            if isinstance(event, CallStart):
+                frames.append(self._argue("".join(arguments.get(event.index, ()))))
+        closing = {
+            "type": "message_delta",
+            "delta": stop_members(ending.stop, ending.stop_sequence, self._called),
+            "usage": usage_members(ending.usage, self._head),
+        }
+        return b"".join((*frames, self._stop(), sse.event(closing, "message_delta"), _MESSAGE_STOP))
+
+    def _frames(self, event: Event) -> bytes:
+        match event:
+            case ReasoningDelta(text) if text:
+                start = b"" if self._kind is _THINKING else self._start(_NO_THINKING, _THINKING)
+                return start + self._delta % _encode(text)
+            case TextDelta(text) if text:
+                start = b"" if self._kind is _TEXT else self._start(_NO_TEXT, _TEXT)
+                return start + self._delta % _encode(text)
+            case Sealed(seal) if seal.dialect == "gemini" and self._kind is _TEXT:
+                # Clients take the last block for the answer, and Gemini can do without the seal of its text:
+                # this one is written only if another block follows.
+                self._seal = seal
+            case Sealed(seal):
+                return self._sign(seal)
+            case CallStart():
+                return self._start_call(event)
+            case Whole(Media() as media):
+                return self._frames(TextDelta(spoken(media).text))
+            case Whole(Foreign(dialect="messages") as part):
+                return self._hosted(part)
+        return b""
+
+    def _start(self, content: object, kind: bytes) -> bytes:
+        seal, self._seal = self._seal, None
+        before = self._sign(seal) if seal else self._stop()
+        self._index += 1
+        self._kind, self._delta = kind, _DELTA % (self._index, kind)
+        start = {"type": "content_block_start", "index": self._index, "content_block": content}
+        return before + sse.event(start, "content_block_start")
+
+    def _stop(self) -> bytes:
+        if not self._kind:
+            return b""
+        rest = b""
+        if self._call >= 0 and not self._flowing:
+            rest = self._delta % _encode(as_text(as_object("".join(self._arguments))))
+        self._kind, self._call = b"", -1
+        return rest + _BLOCK_STOP % self._index
+
+    def _sign(self, seal: Seal) -> bytes:
+        if seal.redacted:
+            return self._start(block(Reasoning("", seal)), _WHOLE) + self._stop()
+        start = b"" if self._kind is _THINKING else self._start(_NO_THINKING, _THINKING)
+        return start + _DELTA % (self._index, _SIGNATURE) % _encode(seals.pack(seal, "messages")) + self._stop()
+
+    def _start_call(self, call: CallStart) -> bytes:
+        carrier = self._stop() + self._sign(call.seal) if call.seal else b""
+        start = self._start({"type": "tool_use", "id": call.id, "name": call.name, "input": EMPTY}, _INPUT)
+        self._call, self._called, self._arguments, self._flowing = call.index, True, [], False
+        return carrier + start
+
+    def _argue(self, piece: str) -> bytes:
+        if not self._arguments:
+            piece = piece.lstrip()
+            if not piece:
+                return b""
+            self._flowing = piece[0] == "{"
+        self._arguments.append(piece)
+        return self._delta % _encode(piece) if self._flowing else b""
+
+    def _hosted(self, part: Foreign) -> bytes:
+        """Clients read a hosted call's input from deltas, as they do that of any call."""
+        members = parsing.upstream(part.raw, parsing.OBJECT)
+        if "input" not in members:
+            return self._start(part.raw, _WHOLE) + self._stop()
+        start = self._start(members | {"input": EMPTY}, _INPUT)
+        return start + self._delta % _encode(as_text(members["input"])) + self._stop()

@@ -1,0 +1,32 @@
+"""What became of a reply, for the dialects whose replies are made of the same parts as their requests."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec import Raw
+
+from pointsman.dialects.failures import finish_failure
+from pointsman.dialects.reply import Stop
+from pointsman.errors import Failure, RequestError, UpstreamError
+
+T = TypeVar("T")
+
+
+def abnormal(reason: str, detail: str = "") -> Failure:
+    """The failure behind a stop reason that is not a known way to succeed."""
+    known = finish_failure(reason)
+    message = f"The model stopped with the reason {reason[:80]}. {detail[:500]}".rstrip()
+    return Failure(known.kind if known else "bad_generation", message, 200, reason[:80])
+
+
+def from_provider(read: Callable[[Raw, str], T], raw: Raw) -> T:
+    """Reads a reply's part as a request's is read, but a malformed one is the provider's fault."""
+    try:
+        return read(raw, "content")
+    except (RequestError, UnicodeDecodeError, RecursionError) as error:
+        raise UpstreamError(Failure("overloaded", f"The provider's reply cannot be read. {error}", 200)) from None
+
+
+def derived(stop: Stop, called: bool) -> Stop:
+    """Whether a reply awaits results is read from its parts: Gemini says `STOP` after a call too."""
+    return "tool_calls" if called and stop == "end" else stop
