@@ -1,0 +1,96 @@
+"""From a lane to a model: the candidates in order, and the first that can take the call."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from pointsman.catalog.model import Model
+from pointsman.catalog.registry import Registry
+from pointsman.policy import vendors
+from pointsman.policy.decision import Rejection
+from pointsman.policy.filters import Screen
+from pointsman.policy.lanes import Lane
+from pointsman.policy.ranking import STRENGTH, in_order, selectable, twins
+from pointsman.terms import ALTITUDES
+
+Candidate = tuple[Model, str]
+"""A model, and what to say if it is chosen."""
+
+_COOLING = "it is cooling down after a failure"
+
+
+class Pick(Struct, frozen=True, gc=False):
+    model: Model
+    reasons: tuple[str, ...]
+    rejected: tuple[Rejection, ...]
+
+
+@lru_cache(maxsize=4096)
+def pick(screen: Screen, lane: Lane, names: tuple[str, ...], asked_for: bool) -> Pick:
+    """`names` are the registered models that the judge proposes."""
+    candidates = [*_proposed(screen, lane, names, asked_for), *_of_lane(screen, lane)]
+    able = [candidate for candidate in candidates if screen.able(candidate[0])]
+    first = able[0][0]
+    model, why = next((one for one in able if screen.ready(one[0]) and screen.may_follow(first, one[0])), able[0])
+
+    cooling = {name: _COOLING for name in screen.registry.models if name in screen.demand.cooling}
+    rejected = {name: reason for name, reason in {**cooling, **screen.rejected}.items() if name != model.name}
+    wanted = candidates[0][0]
+    reasons = [lane.reason]
+    if wanted.name in rejected:
+        reasons.append(f"{wanted.name} is passed over: {rejected[wanted.name]}.")
+    reasons.append(why)
+    if model.name in cooling:
+        reasons.append("It is cooling down, but no other model can take its place.")
+    return Pick(
+        model,
+        (*filter(None, reasons), *screen.remarks),
+        tuple(Rejection(name, reason) for name, reason in rejected.items()),
+    )
+
+
+def _proposed(screen: Screen, lane: Lane, names: tuple[str, ...], asked_for: bool) -> Iterator[Candidate]:
+    registry, vendor = screen.registry, screen.demand.vendor
+    for name in names:
+        model = registry.models[name]
+        if asked_for and name == names[0]:
+            yield model, "The user asked for this model."
+        elif vendor in ("", model.vendor) and not (lane.firm and STRENGTH[model.tier] < STRENGTH[lane.tiers[0]]):
+            yield from ((twin, "The judge proposed this model.") for twin in twins(registry, model) or [model])
+
+
+def _of_lane(screen: Screen, lane: Lane) -> Iterator[Candidate]:
+    """Ends with every selectable model, so some candidate is always able."""
+    registry, vendor = screen.registry, screen.demand.vendor
+    ordered = in_order(registry, lane.tiers) if lane.tiers else list(selectable(registry))
+    steer = not vendor and screen.demand.billing != "credits"
+
+    if role := next((role for role in lane.roles if registry.roles.get(role) in registry.models), None):
+        model = registry.models[registry.roles[role]]
+        # A role may be filled from any altitude, and steering keeps that choice.
+        for target in vendors.steering(registry, model, vendors.own_altitude(registry, model)) if steer else ():
+            yield target, f"The {role} role is steered from {model.name} to {target.vendor}, which you have a key for."
+        yield model, f"It holds the {role} role."
+    if vendor:
+        if own := vendors.member(registry, vendor, lane.altitude):
+            yield own, f"It is the {lane.altitude} model of {vendor}, the chosen vendor."
+        yield from ((model, f"It is from {vendor}, the chosen vendor.") for model in ordered if model.vendor == vendor)
+    if registry.default_vendor and lane.tiers:
+        yield from _at_altitude(registry, lane, steer)
+    for model in ordered:
+        moved = lane.tiers and model.tier != lane.tiers[0]
+        yield model, f"No model of tier {lane.tiers[0]} is available, so tier {model.tier} serves." if moved else ""
+
+
+def _at_altitude(registry: Registry, lane: Lane, steer: bool) -> Iterator[Candidate]:
+    """The default vendor's member, steered. Then its peers, so that a remap keeps the altitude."""
+    default = vendors.member(registry, registry.default_vendor, lane.altitude)
+    if default and not (steer and vendors.steering(registry, default, lane.altitude)):
+        yield default, f"It is the {lane.altitude} model of {default.vendor}, the default vendor."
+    # A stronger model on the user's own key comes before one that would spend credits.
+    for altitude in ALTITUDES[ALTITUDES.index(lane.altitude) :: -1] if steer else ():
+        for model in vendors.keyed(registry, altitude):
+            yield model, f"It is the {altitude} model of {model.vendor}, which you have a key for."
+    for model in vendors.members(registry, lane.altitude):
+        yield model, f"It is the {lane.altitude} model of {model.vendor}."

@@ -1,0 +1,67 @@
+"""How hard the chosen model is asked to think."""
+
+from typing import Literal
+
+from pointsman.judge.verdict import Verdict
+from pointsman.policy.ladder import Rule
+from pointsman.policy.ranking import WORK
+from pointsman.policy.risks import risks_of
+from pointsman.presets import Policy
+from pointsman.signals.model import Signals
+from pointsman.state.values import Session
+from pointsman.terms import EFFORTS, Difficulty, Effort
+
+Wish = Effort | Literal["auto"] | None
+
+_BY_DIFFICULTY: dict[Difficulty, Effort] = {"lookup": "low", "standard": "medium", "deep": "high"}
+_FLOORS: dict[str, Effort] = {
+    "room_repair": "high",
+    "room_replan": "high",
+    "self_heal": "high",
+    "user_correcting": "medium",
+}
+_UNJUDGED: Effort = "medium"
+
+
+def wish(signals: Signals, session: Session | None, named: bool) -> Wish:
+    """What the caller asked for: in the request, else for the session. None: nobody said."""
+    if signals.effort_auto:
+        return "auto"
+    if signals.effort:
+        return signals.effort
+    # With a model named, the client is in charge and its default is the request's effort.
+    if named and signals.effort_cap:
+        return signals.effort_cap
+    return session.effort if session else None
+
+
+def effort_for(
+    wished: Wish, signals: Signals, verdict: Verdict | None, policy: Policy, rule: Rule | None = None
+) -> Effort | None:
+    if wished is not None and wished != "auto":
+        return wished
+    effort = (rule and rule.effort) or (verdict and _judged(signals, verdict, policy)) or None
+    if effort is None and wished == "auto":
+        effort = _UNJUDGED
+    if effort and signals.effort_cap:
+        return min(effort, signals.effort_cap, key=EFFORTS.index)
+    return effort
+
+
+def _judged(signals: Signals, verdict: Verdict, policy: Policy) -> Effort | None:
+    """From the policy's source, or from what this judge did say."""
+    by_kind = WORK[verdict.kind].effort if verdict.kind else None
+    if policy.effort_from == "kind" and by_kind:
+        return by_kind
+    difficulty = signals.difficulty or verdict.difficulty
+    effort: Effort | None
+    if policy.effort_from == "judge" and verdict.effort:
+        effort = verdict.effort
+    elif difficulty is None or (difficulty == "lookup" and verdict.kind == "chat"):
+        effort = by_kind or verdict.effort
+    else:
+        effort = _BY_DIFFICULTY[difficulty]
+    for risk in risks_of(signals, verdict):
+        if floor := _FLOORS.get(risk):
+            effort = max(effort or floor, floor, key=EFFORTS.index)
+    return effort

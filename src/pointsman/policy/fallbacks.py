@@ -1,0 +1,34 @@
+"""The models that may take over a call when its first model fails."""
+
+from functools import lru_cache
+
+from pointsman.catalog.model import Model
+from pointsman.catalog.registry import Registry
+from pointsman.policy.filters import Screen, unfunded
+from pointsman.policy.ranking import UPWARD, in_order, selectable
+
+
+@lru_cache(maxsize=4096)
+def fallbacks(screen: Screen, name: str, order: str) -> tuple[str, ...]:
+    """All of them, in order. `order` is the policy's `fallback`."""
+    registry = screen.registry
+    first = registry.models[name]
+    usable = [
+        model
+        for model in _line(registry, first, order)
+        if model is not first
+        and screen.able(model)
+        and screen.may_follow(first, model)
+        and not unfunded(model, registry, screen.demand.billing)
+    ]
+    usable.sort(key=lambda model: not screen.ready(model))
+    return tuple(dict.fromkeys(model.name for model in usable))
+
+
+def _line(registry: Registry, first: Model, order: str) -> list[Model]:
+    if order == "priority":
+        return list(selectable(registry))
+    if order == "tier" and first.fallback is None:
+        return in_order(registry, UPWARD[first.tier])
+    chain = first.catalog_fallback if first.fallback is None else first.fallback
+    return [registry.models[name] for name in chain if name in registry.models]

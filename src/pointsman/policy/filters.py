@@ -1,0 +1,147 @@
+"""Which models can take a call, with a reason for each that cannot."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+from msgspec import Struct
+
+from pointsman.catalog.model import Model
+from pointsman.catalog.registry import Registry
+from pointsman.errors import RequestError
+from pointsman.policy.decision import Situation
+from pointsman.policy.ranking import selectable
+from pointsman.presets import Policy
+from pointsman.signals.model import Signals
+from pointsman.terms import Billing, Capability
+
+OUTPUT_ROOM = 4096
+"""Kept free for the answer. A larger cap is only a bound, and recovery lowers it if the provider objects."""
+_CAPABILITIES: dict[Capability, str] = {"vision": "vision", "pdf": "PDF input", "tools": "tools"}
+
+
+class Demand(Struct, frozen=True, gc=False):
+    """All that the filters read. It takes few values, so their work is cached by it."""
+
+    needs: frozenset[Capability]
+    bound_to: str
+    billing: Billing | None
+    vendor: str
+    """Explicitly chosen, or empty."""
+    local: bool
+    cooling: frozenset[str]
+    lacking: tuple[tuple[str, frozenset[Capability]], ...]
+    too_small: tuple[tuple[str, int], ...]
+
+
+class Screen(Struct, frozen=True, eq=False):
+    """The registry, as one demand sees it."""
+
+    registry: Registry
+    demand: Demand
+    rejected: Mapping[str, str]
+    """Why each model that cannot take the call cannot. Cooling is not among them: such a model may yet serve."""
+    remarks: tuple[str, ...]
+
+    def able(self, model: Model) -> bool:
+        return model.name not in self.rejected
+
+    def ready(self, model: Model) -> bool:
+        return model.name not in self.rejected and model.name not in self.demand.cooling
+
+    def may_follow(self, first: Model, then: Model) -> bool:
+        """A call never moves onto credits from another payer without consent."""
+        return then.payer != "credits" or first.payer == "credits" or self.demand.billing == "credits"
+
+
+def screen_for(
+    signals: Signals, registry: Registry, policy: Policy, situation: Situation, vendor: str, local: bool
+) -> Screen:
+    demand = Demand(
+        signals.needs,
+        signals.bound_to,
+        signals.billing,
+        vendor,
+        local,
+        frozenset(situation.cooling),
+        tuple(situation.lacks.items()) if signals.needs else (),
+        _too_small(signals, registry, situation.windows) if policy.fit_window else (),
+    )
+    return _screen(registry, demand)
+
+
+def unfunded(model: Model, registry: Registry, billing: Billing | None) -> bool:
+    return model.payer == "credits" and (registry.credits_exhausted or billing == "byok_only")
+
+
+def _too_small(signals: Signals, registry: Registry, learned: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+    room = min(signals.max_output or OUTPUT_ROOM, OUTPUT_ROOM)
+    if not learned and signals.tokens + room <= _smallest_window(registry):
+        return ()
+    windows = ((model.name, learned.get(model.name, model.window)) for model in selectable(registry))
+    return tuple((name, size) for name, size in windows if size and signals.tokens + min(room, size // 8) > size)
+
+
+@lru_cache(maxsize=16)
+def _smallest_window(registry: Registry) -> int:
+    return min((model.window for model in selectable(registry) if model.window), default=0)
+
+
+@lru_cache(maxsize=512)
+def _screen(registry: Registry, demand: Demand) -> Screen:
+    rejected = {model.name: "it is tagged pass" for model in registry.models.values() if model.passed}
+    remarks = []
+    pool = list(selectable(registry))
+
+    def narrow(objection: Callable[[Model], str]) -> bool:
+        """Rejects the models objected to, unless that would leave none."""
+        objections = {model.name: why for model in pool if (why := objection(model))}
+        if len(objections) == len(pool):
+            return False
+        rejected.update(objections)
+        pool[:] = [model for model in pool if model.name not in objections]
+        return True
+
+    if demand.local:
+        narrow(lambda model: "" if model.provider.local else "the session is pinned to a local model")
+    if not demand.vendor and not narrow(lambda model: _poverty(model, registry, demand)):
+        remarks.append("No model is funded, so the gateway will decline the call.")
+    if not narrow(lambda model: _lack(model, demand)):
+        raise _incapable(pool, rejected, registry, demand)
+    small = dict(demand.too_small)
+    if not narrow(lambda model: _tightness(small, model)):
+        largest = max(small[model.name] for model in pool)
+        narrow(lambda model: _tightness(small, model) if small[model.name] < largest else "")
+        remarks.append("The request looks too large for every window, so it goes to the largest.")
+    return Screen(registry, demand, rejected, tuple(remarks))
+
+
+def _poverty(model: Model, registry: Registry, demand: Demand) -> str:
+    if not unfunded(model, registry, demand.billing):
+        return ""
+    return "it is unfunded: " + ("no credits are left" if registry.credits_exhausted else "billing is byok_only")
+
+
+def _tightness(small: Mapping[str, int], model: Model) -> str:
+    return f"its window of {small[model.name]:,} tokens is too small" if model.name in small else ""
+
+
+def _missing(model: Model, demand: Demand) -> list[str]:
+    lacks = model.lacks | dict(demand.lacking).get(model.name, frozenset())
+    missing = [word for need, word in _CAPABILITIES.items() if need in demand.needs and need in lacks]
+    if demand.bound_to and model.provider.dialect != demand.bound_to:
+        missing.append(f"the {demand.bound_to} dialect")
+    return missing
+
+
+def _lack(model: Model, demand: Demand) -> str:
+    missing = _missing(model, demand)
+    return f"it lacks {' and '.join(missing)}" if missing else ""
+
+
+def _incapable(pool: list[Model], rejected: Mapping[str, str], registry: Registry, demand: Demand) -> RequestError:
+    wanted = " and ".join(dict.fromkeys(word for model in pool for word in _missing(model, demand)))
+    barred = [f"{name} could, but {why}." for name, why in rejected.items() if not _lack(registry.models[name], demand)]
+    advice = " ".join(barred[:3]) or "Add a model that can to `models` in config.json."
+    return RequestError(
+        f"This request needs {wanted}, and no available model can take it. {advice}", code="model_capability"
+    )

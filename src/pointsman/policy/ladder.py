@@ -1,0 +1,73 @@
+"""The ladder: from what a call is for to the roles and the altitude that serve it. The first match wins."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+from pointsman.signals.model import Signals
+from pointsman.terms import Altitude, Effort, Role
+
+
+class Rule(Struct, frozen=True, eq=False):
+    """An empty condition matches everything."""
+
+    what: str
+    roles: tuple[Role, ...]
+    altitude: Altitude
+    purposes: tuple[str, ...] = ()
+    planning: bool = False
+    risks: tuple[str, ...] = ()
+    effort: Effort | None = None
+
+
+CHORE = Rule("A title or a similar chore", ("classify",), "cheap", ("title", "auxiliary"), effort="none")
+"""Calls that an agent makes on the side. They are cheap under every policy."""
+
+_PLAN_RISKS = ("plan_review_escalate", "plan_synth_incomplete", "self_heal", "high_risk_surface")
+RULES = (
+    CHORE,
+    Rule("A review", ("reviewer",), "frontier", ("review",)),
+    Rule("Classifying for a plan", ("classify", "standard"), "balanced", ("classify",), planning=True),
+    Rule("Exploring for a plan", ("standard",), "balanced", ("explore",), planning=True),
+    Rule("A risky or rejected plan", (), "frontier", planning=True, risks=_PLAN_RISKS),
+    Rule("Planning", ("planner",), "frontier", planning=True),
+    Rule("Classifying", ("classify", "standard"), "cheap", ("classify",)),
+    Rule("Exploring", ("standard",), "cheap", ("explore", "route")),
+    Rule("Reflecting on the work", ("planner",), "frontier", ("reflect", "synth")),
+    Rule("Housekeeping", ("standard",), "balanced", ("predict", "learn", "compact", "shrinkwrap", "overview")),
+    Rule("Mending the agent's own edit", (), "frontier", risks=("self_heal",)),
+    Rule("An agent marked frontier", (), "frontier", risks=("agent_frontier",)),
+    Rule("An agent marked strong", (), "balanced", risks=("agent_strong", "agent_strong_tier")),
+)
+
+# The main loop, which no rule above claims, is told apart by its difficulty.
+HIGH_EFFORT = Rule("A request for high effort", ("planner",), "frontier")
+DEEP = Rule("A deep task", ("planner",), "frontier")
+LOOKUP = Rule("A look-up", ("standard",), "cheap")
+ORDINARY = Rule("An ordinary task", ("standard",), "balanced")
+
+_PURPOSES = frozenset(purpose for rule in RULES for purpose in rule.purposes)
+_RISKS = frozenset(risk for rule in RULES for risk in rule.risks)
+
+
+def rule_for(signals: Signals, risks: frozenset[str]) -> Rule | None:
+    # Only words that the rules know reach the cache, so callers cannot fill it.
+    purpose = signals.purpose if signals.purpose in _PURPOSES else ""
+    return _first(purpose, signals.mode == "plan", risks & _RISKS)
+
+
+def aside(signals: Signals) -> bool:
+    """The call stands outside its conversation's own line of turns. A subagent's calls are a line of their own."""
+    return signals.purpose in _PURPOSES and (not signals.subagent or signals.purpose == "compact")
+
+
+@lru_cache(maxsize=1024)
+def _first(purpose: str, planning: bool, risks: frozenset[str]) -> Rule | None:
+    for rule in RULES:
+        if (
+            (not rule.purposes or purpose in rule.purposes)
+            and (not rule.planning or planning)
+            and (not rule.risks or not risks.isdisjoint(rule.risks))
+        ):
+            return rule
+    return None

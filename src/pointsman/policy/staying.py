@@ -1,0 +1,102 @@
+"""Whether a conversation keeps the model that it has, though its lane now points at another."""
+
+from pointsman.catalog.model import Model
+from pointsman.catalog.registry import Registry
+from pointsman.judge.verdict import Verdict
+from pointsman.money import Prices, Usage
+from pointsman.policy.decision import Situation
+from pointsman.policy.filters import Screen
+from pointsman.policy.history import warm_tokens
+from pointsman.policy.ladder import aside
+from pointsman.policy.lanes import Lane
+from pointsman.policy.ranking import STRENGTH
+from pointsman.presets import Policy
+from pointsman.signals.model import Signals
+from pointsman.state.values import Conversation
+
+STICKY_SECONDS = {"openai": 1800, "codex": 1800, "gemini": 3600}
+STICKY_DEFAULT = 300
+
+AGENT_CALLS = 8
+PLAIN_CALLS = 3
+"""The calls over which a switch must pay for itself, with tools on offer and without."""
+RETURN_ODDS = 0.5
+"""The chance that the conversation wants its old model back after that model's cache has expired."""
+LEAST_OUTPUT = 200
+
+
+def sticky(registry: Registry, situation: Situation) -> Model | None:
+    """The model that a turn on the same topic would keep under timed stickiness."""
+    last = situation.conversation
+    model = registry.models.get(last.model) if last and not last.rescued else None
+    if last is None or model is None or model.passed or model.name in situation.cooling:
+        return None
+    return model if situation.now - last.at <= STICKY_SECONDS.get(model.provider.name, STICKY_DEFAULT) else None
+
+
+def stay(
+    wanted: Model,
+    lane: Lane,
+    screen: Screen,
+    signals: Signals,
+    verdict: Verdict | None,
+    policy: Policy,
+    situation: Situation,
+) -> tuple[Model, str]:
+    """The model that serves, and why if the conversation's past had a say."""
+    last = situation.conversation
+    held = screen.registry.models.get(last.model) if last else None
+    if last is None or held is None or not screen.ready(held) or policy.stay == "no":
+        return wanted, ""
+    compaction = signals.purpose == "compact" and signals.tools > 0  # Keeping the tools, it repeats the prefix.
+    if aside(signals) and not compaction:
+        return wanted, ""
+    if policy.stay == "cache" and signals.sealed and not compaction and held is not wanted:
+        return held, f"It stays on {held.name}, whose signed reasoning this step continues."
+    if last.rescued or (verdict and verdict.asked_for) or screen.demand.vendor not in ("", held.vendor):
+        return wanted, ""
+    if policy.stay == "timed":
+        keeps = verdict and verdict.same_topic and sticky(screen.registry, situation)
+        return (held, f"The topic is the same, so it stays on {held.name}.") if keeps else (wanted, "")
+    if held is wanted:
+        return wanted, ""
+    if compaction:
+        return _by_cost(held, wanted, signals, last, situation.now, calls=1, return_odds=0)
+    if _outranks(wanted, held, lane, screen.registry):
+        return wanted, f"It leaves {held.name} at once, as this needs more."
+    if signals.just_compacted:
+        return wanted, f"A compaction has just ended the cache on {held.name}, so moving is cheap."
+    if signals.steps:
+        return held, f"It stays on {held.name} through the tool loop."
+    calls = AGENT_CALLS if signals.tools else PLAIN_CALLS
+    return _by_cost(held, wanted, signals, last, situation.now, calls, RETURN_ODDS)
+
+
+def _outranks(wanted: Model, held: Model, lane: Lane, registry: Registry) -> bool:
+    gain = STRENGTH[wanted.tier] - STRENGTH[held.tier]
+    planner = "planner" in lane.roles and registry.roles.get("planner") == wanted.name
+    return gain > 0 or (gain == 0 and lane.firm) or planner
+
+
+def _by_cost(
+    held: Model, wanted: Model, signals: Signals, last: Conversation, now: float, calls: int, return_odds: float
+) -> tuple[Model, str]:
+    warm = warm_tokens(last, held.name, now)
+    if not warm:
+        return wanted, f"{held.name} has no warm cache to lose."
+    if held.prices is None or wanted.prices is None:
+        unpriced = wanted if held.prices else held
+        return held, f"It stays on {held.name}, whose cache is warm: the price of {unpriced.name} is unknown."
+    size, output = max(signals.tokens, warm), max(last.output, LEAST_OUTPUT)
+    staying = _bill(held.prices, size, warm, output, calls)
+    moving = _bill(wanted.prices, size, min(size, warm_tokens(last, wanted.name, now)), output, calls)
+    rewarming = held.prices.cost(Usage(cache_write=warm)) - held.prices.cost(Usage(cache_read=warm))
+    if moving + return_odds * rewarming < staying:
+        return wanted, f"Leaving {held.name} saves more than its warm cache is worth."
+    return held, f"It stays on {held.name}: its warm cache is worth more than {wanted.name} would save."
+
+
+def _bill(prices: Prices, size: int, warm: int, output: int, calls: int) -> int:
+    """The first call writes what is not cached, and the rest read it."""
+    first = prices.cost(Usage(cache_read=warm, cache_write=size - warm, output=output))
+    return first + (calls - 1) * prices.cost(Usage(cache_read=size, output=output))

@@ -1,0 +1,37 @@
+"""Vendors' triples, and steering to the vendors that the user has a key for."""
+
+from pointsman.catalog.model import Model
+from pointsman.catalog.registry import Registry
+from pointsman.policy.ranking import PAYER_RANK
+from pointsman.terms import ALTITUDES, Altitude
+
+
+def member(registry: Registry, vendor: str, altitude: Altitude) -> Model | None:
+    return registry.models.get(registry.vendor_tiers.get(vendor, {}).get(altitude, ""))
+
+
+def members(registry: Registry, altitude: Altitude) -> list[Model]:
+    """Every vendor's member: subscriptions, own keys, then credits; within each, the default vendor first."""
+    vendors = dict.fromkeys([registry.default_vendor, *registry.vendor_tiers])
+    found = [model for vendor in vendors if (model := member(registry, vendor, altitude))]
+    return sorted(found, key=lambda model: PAYER_RANK[model.payer])
+
+
+def keyed(registry: Registry, altitude: Altitude) -> list[Model]:
+    return [model for model in members(registry, altitude) if model.payer != "credits"]
+
+
+def own_altitude(registry: Registry, model: Model) -> Altitude | None:
+    """The highest place that a model holds in its vendor's triple."""
+    return next((altitude for altitude in ALTITUDES if member(registry, model.vendor, altitude) is model), None)
+
+
+def hosts_open_weights(model: Model) -> bool:
+    return model.open_weights or model.provider.open_weights
+
+
+def steering(registry: Registry, model: Model, altitude: Altitude | None) -> list[Model]:
+    """The models on the user's own keys that should serve in place of one on credits, best first."""
+    if altitude is None or model.payer != "credits" or hosts_open_weights(model):
+        return []
+    return keyed(registry, altitude)
