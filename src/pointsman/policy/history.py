@@ -14,6 +14,11 @@ LEAST_CACHED = 1024
 """Providers do not cache a shorter prompt."""
 
 
+def repeats_prefix(signals: Signals) -> bool:
+    """Of the calls on the side, only a compaction that keeps the tools opens as its conversation does."""
+    return not aside(signals) or (signals.purpose == "compact" and signals.tools > 0)
+
+
 def warm_tokens(conversation: Conversation, name: str, now: float) -> int:
     warmth = conversation.warm.get(name)
     return warmth.tokens if warmth and now < warmth.until else 0
@@ -31,7 +36,7 @@ def remember(
     """The conversation after this call. A call on the side leaves it as it was."""
     if aside(signals):
         return previous
-    # A history that has shrunk was rewritten, so no model's cache holds its prefix.
+    # A history that was compacted, or has halved, was rewritten, so no model's cache holds its prefix.
     intact = previous.warm if previous and not signals.just_compacted else {}
     warm = {
         name: warmth
@@ -63,8 +68,8 @@ def top_cost(
     if top is None or top.prices is None:
         return None
     read = usage.cache_read
-    repeats_prefix = not aside(signals) or (signals.purpose == "compact" and signals.tools > 0)
-    if previous and repeats_prefix and not signals.just_compacted and now - previous.at < top.provider.cache_seconds:
+    continues = repeats_prefix(signals) and not signals.just_compacted
+    if previous and continues and now - previous.at < top.provider.cache_seconds:
         warmth = previous.warm.get(previous.model)
         read = max(read, min(warmth.tokens if warmth else 0, usage.input))
     written = min(usage.cache_write, usage.input - read)

@@ -17,7 +17,6 @@ from pointsman.policy.ladder import aside
 from pointsman.policy.lanes import Lane, lane_for, ruling
 from pointsman.policy.ranking import selectable, top_model
 from pointsman.policy.staying import stay
-from pointsman.policy.vendors import hosts_open_weights
 from pointsman.presets import Policy
 from pointsman.signals.model import Signals
 from pointsman.terms import Effort
@@ -132,7 +131,7 @@ def _open(signals: Signals, registry: Registry, situation: Situation) -> Opening
 def _vendor(signals: Signals, registry: Registry, situation: Situation) -> tuple[str, tuple[str, ...]]:
     """The explicitly chosen vendor, or why the choice is void. Naming the default vendor chooses nothing."""
     vendor = signals.vendor or (situation.session.vendor if situation.session else "")
-    if not vendor or vendor == registry.default_vendor:
+    if not vendor or (vendor := registry.vendor(vendor)) == registry.default_vendor:
         return "", ()
     if vendor in _vendors(registry):
         return vendor, ()
@@ -155,7 +154,7 @@ def _proposals(verdict: Verdict | None, lane: Lane, registry: Registry) -> tuple
 def _cheap_coding(model: Model, signals: Signals) -> bool:
     """An agent's main loop is running on a host of open-weight models."""
     agent = signals.mode in ("chat", "exec") or (not signals.mode and bool(signals.client) and not signals.subagent)
-    return agent and hosts_open_weights(model) and not aside(signals)
+    return agent and model.provider.open_weights and not aside(signals)
 
 
 def _decision(

@@ -6,6 +6,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from pointsman.catalog.model import Model
+from pointsman.catalog.names import base_name
 from pointsman.catalog.registry import Registry
 from pointsman.terms import TIERS, Effort, Kind, Payer, Tier
 
@@ -82,7 +83,8 @@ def in_order(registry: Registry, tiers: Iterable[Tier]) -> list[Model]:
 
 def twins(registry: Registry, model: Model) -> list[Model]:
     """The same base model under every provider that has it in the same tier, best first."""
-    return [other for other in by_tier(registry)[model.tier] if _base(other) == _base(model)]
+    base = base_name(model.id)
+    return [other for other in by_tier(registry)[model.tier] if base_name(other.id) == base]
 
 
 @lru_cache(maxsize=16)
@@ -103,14 +105,9 @@ def _standing(model: Model) -> tuple[int, int]:
     return PAYER_RANK[model.payer], TIER_RANK.get(model.provider.name, len(TIER_RANK))
 
 
-def _base(model: Model) -> str:
-    name = model.id.lower()
-    return name.split("/", 1)[-1] if model.provider.name == "openrouter" else name
-
-
 def _best_twins_first(models: list[Model]) -> tuple[Model, ...]:
     """Each base model keeps its places in the list, and its providers refill them by rank."""
     queues: dict[str, list[Model]] = {}
     for model in sorted(models, key=lambda m: (PAYER_RANK[m.payer], TWIN_RANK.get(m.provider.name, DIRECT_RANK))):
-        queues.setdefault(_base(model), []).append(model)
-    return tuple(queues[_base(model)].pop(0) for model in models)
+        queues.setdefault(base_name(model.id), []).append(model)
+    return tuple(queues[base_name(model.id)].pop(0) for model in models)

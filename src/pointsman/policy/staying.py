@@ -6,7 +6,7 @@ from pointsman.judge.verdict import Verdict
 from pointsman.money import Prices, Usage
 from pointsman.policy.decision import Situation
 from pointsman.policy.filters import Screen
-from pointsman.policy.history import warm_tokens
+from pointsman.policy.history import repeats_prefix, warm_tokens
 from pointsman.policy.ladder import aside
 from pointsman.policy.lanes import Lane
 from pointsman.policy.ranking import STRENGTH
@@ -31,7 +31,7 @@ def sticky(registry: Registry, situation: Situation) -> Model | None:
     model = registry.models.get(last.model) if last and not last.rescued else None
     if last is None or model is None or model.passed or model.name in situation.cooling:
         return None
-    return model if situation.now - last.at <= STICKY_SECONDS.get(model.provider.name, STICKY_DEFAULT) else None
+    return model if situation.now - last.at <= STICKY_SECONDS.get(model.vendor, STICKY_DEFAULT) else None
 
 
 def stay(
@@ -48,12 +48,14 @@ def stay(
     held = screen.registry.models.get(last.model) if last else None
     if last is None or held is None or not screen.ready(held) or policy.stay == "no":
         return wanted, ""
-    compaction = signals.purpose == "compact" and signals.tools > 0  # Keeping the tools, it repeats the prefix.
-    if aside(signals) and not compaction:
+    if not repeats_prefix(signals):
         return wanted, ""
+    compaction = aside(signals)
     if policy.stay == "cache" and signals.sealed and not compaction and held is not wanted:
         return held, f"It stays on {held.name}, whose signed reasoning this step continues."
     if last.rescued or (verdict and verdict.asked_for) or screen.demand.vendor not in ("", held.vendor):
+        return wanted, ""
+    if not screen.may_follow(wanted, held):
         return wanted, ""
     if policy.stay == "timed":
         keeps = verdict and verdict.same_topic and sticky(screen.registry, situation)

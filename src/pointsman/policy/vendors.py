@@ -18,7 +18,7 @@ def members(registry: Registry, altitude: Altitude) -> list[Model]:
 
 
 def keyed(registry: Registry, altitude: Altitude) -> list[Model]:
-    return [model for model in members(registry, altitude) if model.payer != "credits"]
+    return [model for model in members(registry, altitude) if _has_key(model)]
 
 
 def own_altitude(registry: Registry, model: Model) -> Altitude | None:
@@ -26,12 +26,15 @@ def own_altitude(registry: Registry, model: Model) -> Altitude | None:
     return next((altitude for altitude in ALTITUDES if member(registry, model.vendor, altitude) is model), None)
 
 
-def hosts_open_weights(model: Model) -> bool:
-    return model.open_weights or model.provider.open_weights
-
-
 def steering(registry: Registry, model: Model, altitude: Altitude | None) -> list[Model]:
     """The models on the user's own keys that should serve in place of one on credits, best first."""
-    if altitude is None or model.payer != "credits" or hosts_open_weights(model):
+    if altitude is None or model.payer != "credits" or model.provider.open_weights:
         return []
     return keyed(registry, altitude)
+
+
+def _has_key(model: Model) -> bool:
+    """A keyless local server is nobody's vendor, so work is not steered to it."""
+    if model.payer == "local":
+        return bool(model.provider.keys or model.provider.key_command)
+    return model.payer != "credits"
