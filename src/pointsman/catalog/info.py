@@ -81,6 +81,7 @@ class ModelInfo(PriceList, frozen=True, kw_only=True, omit_defaults=True, forbid
     reasoning_field: str | None = None
     truncates: bool | None = None
     salvage: bool | None = None
+    plain_tools: bool | None = None
 
     def without_prices(self) -> "ModelInfo":
         return structs.replace(self, **dict.fromkeys(PriceList.__struct_fields__))

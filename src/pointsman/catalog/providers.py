@@ -24,10 +24,10 @@ class Known(Struct, frozen=True):
     """The models that the first run registers, strongest first."""
 
 
-_HOSTED = ModelInfo(salvage=True, pdf=False, cache_markers=False)
+_HOSTED = ModelInfo(salvage=True, pdf=False, cache_markers=False, plain_tools=True)
 _HOSTED_THINKER = overlay(_HOSTED, ModelInfo(reasoning_field="reasoning_content"))
 # Many chat templates raise an error on a system message that is not the first.
-_RUNTIME = ModelInfo(salvage=True, pdf=False, system_turns=False, reasoning_field="reasoning_content")
+_RUNTIME = ModelInfo(salvage=True, pdf=False, system_turns=False, reasoning_field="reasoning_content", plain_tools=True)
 
 KNOWN = {
     "anthropic": Known(
@@ -50,7 +50,13 @@ KNOWN = {
         cache_seconds=3600,
         starters=("gemini-3.1-pro-preview", "gemini-3.8-flash", "gemini-3.5-flash-lite"),
     ),
-    "xai": Known("https://api.x.ai/v1", "XAI_API_KEY", "responses", starters=("grok-4.7", "grok-4.3")),
+    "xai": Known(
+        "https://api.x.ai/v1",
+        "XAI_API_KEY",
+        "responses",
+        traits=ModelInfo(plain_tools=True),
+        starters=("grok-4.7", "grok-4.3"),
+    ),
     "deepseek": Known(
         "https://api.deepseek.com/v1",
         "DEEPSEEK_API_KEY",

@@ -2,8 +2,19 @@
 
 from pointsman.config import edits
 from pointsman.config.files import home, locate, router_token
-from pointsman.config.model import Config, schema
+from pointsman.config.model import Config, Timeouts, schema
 from pointsman.config.settings import Settings, catalog_registry
 from pointsman.config.source import Source
 
-__all__ = ["Config", "Settings", "Source", "catalog_registry", "edits", "home", "locate", "router_token", "schema"]
+__all__ = [
+    "Config",
+    "Settings",
+    "Source",
+    "Timeouts",
+    "catalog_registry",
+    "edits",
+    "home",
+    "locate",
+    "router_token",
+    "schema",
+]

@@ -49,7 +49,9 @@ class Timeouts(Section, frozen=True):
 
     connect: Seconds = 10
     first_token: Seconds = 300
-    idle: Seconds = 120
+    reply: Seconds = 600
+    """For a whole reply that is not streamed."""
+    idle: Seconds = 180
 
 
 class Budget(Section, frozen=True):
