@@ -1,5 +1,7 @@
 """Makes a `Model` from every source of facts. From weakest: dialect, name, provider, catalog, server, user."""
 
+from msgspec import structs
+
 from pointsman.catalog import bundled, names
 from pointsman.catalog.findings import NO_FINDINGS, Findings
 from pointsman.catalog.info import NOTHING, ModelInfo, overlay
@@ -39,7 +41,8 @@ def describe(
     if info.price_in is None and info.price_out is None and _costs_nothing(provider, model_id, runtime):
         prices = FREE
     vendor = info.vendor or provider.vendor
-    relayed_open = model_id in findings.open_weights or KNOWN.get(canonical(vendor), UNKNOWN).open_weights
+    if provider.gateway and (model_id in findings.open_weights or KNOWN.get(canonical(vendor), UNKNOWN).open_weights):
+        provider = structs.replace(provider, open_weights=True)
     return Model(
         name=f"{provider.name}@{model_id}",
         provider=provider,
@@ -51,7 +54,6 @@ def describe(
         family=rank.family,
         passed=passed or (model_id in findings.passed and not tag),
         pinnable=info.pinnable is not False,
-        open_weights=relayed_open if provider.gateway else provider.open_weights,
         payer=_payer(provider, prices, byok=model_id in findings.byok),
         window=info.window,
         max_output=info.max_output,

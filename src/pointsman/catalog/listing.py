@@ -72,7 +72,7 @@ def publish(registry: Registry, *, keyed: Container[str] = (), credits_exhausted
     models = registry.models
     labels = {name: model.label or model.id for name, model in models.items()}
     default = registry.default_vendor or DEFAULT_VENDOR
-    vendors = dict.fromkeys(m.vendor for m in models.values() if m.vendor == default or not m.open_weights)
+    vendors = dict.fromkeys(m.vendor for m in models.values() if m.vendor == default or not m.provider.open_weights)
     roles = (
         RoleEntry(role=role, id=labels[name], label=labels[name], window=model.window, vision=_sees(model))
         for role, name in registry.roles.items()
@@ -132,7 +132,7 @@ def _facts(model: Model, labels: dict[str, str], *, byok: bool) -> Facts:
         tier=model.tier,
         guessed=model.tier_source == "guess",
         passed=model.passed,
-        open_weights=model.open_weights,
+        open_weights=model.provider.open_weights,
         fallback=None if model.fallback is None else tuple(labels[name] for name in model.fallback if name in labels),
         **structs.asdict(PriceList.of(model.prices)),
     )
