@@ -13,6 +13,9 @@ from pointsman.terms import Dialect, Payer
 
 Job = Literal["work", "judge", "shrink"]
 
+QUOTE = "; it said: "
+"""In a note, this comes before a provider's own words. The ledger keeps what follows only if it keeps prompts."""
+
 
 class Attempt(Struct, frozen=True, gc=False, omit_defaults=True):
     """One upstream call made for a request."""
@@ -23,7 +26,7 @@ class Attempt(Struct, frozen=True, gc=False, omit_defaults=True):
     """Seconds after the request arrived."""
     seconds: float = 0.0
     failure: Failure | None = None
-    """Its message can quote the prompt, so the ledger keeps only a short opening of it."""
+    """Its message can quote the prompt, so the ledger keeps that only if it keeps prompts."""
     then: str = ""
     """What was done about the failure."""
     usage: Usage | None = None

@@ -1,0 +1,95 @@
+"""The ledger's file: how it is opened, and its schema."""
+
+import os
+import sqlite3
+import threading
+from pathlib import Path
+
+from pointsman.errors import PointsmanError
+
+APPLICATION_ID = int.from_bytes(b"Pnts")
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        """CREATE TABLE requests (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL, at REAL NOT NULL,
+            model TEXT NOT NULL, purpose TEXT NOT NULL, session TEXT NOT NULL, flags INTEGER NOT NULL,
+            input INTEGER NOT NULL, cache_read INTEGER NOT NULL, output INTEGER NOT NULL,
+            cost INTEGER NOT NULL, overhead INTEGER NOT NULL, top_cost INTEGER, body BLOB NOT NULL
+        )""",
+        # It holds every column but the body, so that sums and searches never page through the bodies.
+        """CREATE INDEX figures ON requests (
+            at, id, model, purpose, session, flags, input, cache_read, output, cost, overhead, top_cost
+        )""",
+        """CREATE TABLE spend (
+            scope BLOB, tally BLOB, amount INTEGER NOT NULL, assumed INTEGER NOT NULL, at REAL NOT NULL,
+            PRIMARY KEY (scope, tally)
+        ) WITHOUT ROWID""",
+    ),
+)
+"""The statements that lead from each version to the next. Append a step; never edit one."""
+
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "Another program holds its lock.",
+    sqlite3.SQLITE_FULL: "Free some disk space, or lower ledger.max_rows.",
+    sqlite3.SQLITE_CORRUPT: "Move the file aside, and a new one is started.",
+    sqlite3.SQLITE_NOTADB: "Move the file aside, and a new one is started.",
+}
+_creating = threading.Lock()
+
+
+class LedgerError(PointsmanError):
+    status = 503
+    code = "ledger_unavailable"
+
+
+def explain(path: Path, error: Exception) -> LedgerError:
+    if isinstance(error, LedgerError):
+        return error
+    advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Check the disk and the file's permissions.")
+    return LedgerError(f"The ledger {path} cannot be used: {error}. {advice}")
+
+
+def connect(path: Path, wait: float) -> sqlite3.Connection:
+    """To an existing file. The connection commits each statement, and any one thread at a time may use it."""
+    uri = f"{path.absolute().as_uri()}?mode=rw"
+    return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None, check_same_thread=False)
+
+
+def create(path: Path) -> None:
+    """An empty file for its owner alone, unless there is one. SQLite gives its side files the same mode."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Closing a descriptor drops every lock that this process has on the file, so an existing one is left unopened.
+    with _creating:
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+
+
+def version(db: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file. Refuses a file that this release cannot understand."""
+    found, application, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise LedgerError(f"{path} is a database, but not a Pointsman ledger. Move it aside, and a new one is started.")
+    if found > len(MIGRATIONS):
+        raise LedgerError(
+            f"The ledger {path} has format {found}, and this Pointsman knows formats up to {len(MIGRATIONS)}. "
+            "Upgrade Pointsman, or move the file aside."
+        )
+    return int(found)
+
+
+def migrate(db: sqlite3.Connection, path: Path) -> None:
+    """All the steps or none."""
+    if version(db, path) == len(MIGRATIONS):
+        return
+    db.execute("PRAGMA page_size = 16384")  # Bodies of a kilobyte or two leave much of a smaller page empty.
+    db.execute("PRAGMA journal_mode = WAL")
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for step in MIGRATIONS[version(db, path) :]:  # Asked again: another router may have got here first.
+            for statement in step:
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
