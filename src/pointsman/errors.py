@@ -30,7 +30,7 @@ FailureClass = Literal[
     "content_filter",
     "model_not_found",
 ]
-Fault = Literal["effort", "output_cap", "cap_field", "seal", "sampling", "system_role", "call_id"]
+Fault = Literal["effort", "output_cap", "cap_field", "seal", "sampling", "system_role", "call_id", "reasoning_field"]
 
 
 class Failure(Struct, frozen=True, gc=False, omit_defaults=True):

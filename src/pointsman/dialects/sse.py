@@ -88,7 +88,7 @@ class ArrayFramer(Framer):
             elif not self._quoted:
                 self._depth += (token == b"{") - (token == b"}")
                 if not self._depth:
-                    item = self._rest[taken : found.end()].lstrip(b"[, \t\r\n")
+                    item = bytes(self._rest[taken : found.end()]).lstrip(b"[, \t\r\n")
                     frames.append(b"data: %b\n\n" % item.translate(None, b"\r\n"))
                     taken = found.end()
         self._rest = self._rest[taken:]

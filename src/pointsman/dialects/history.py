@@ -1,0 +1,116 @@
+"""A conversation's turns, fitted to one target. A turn that needs no change stays the same object."""
+
+from collections.abc import Callable
+from typing import cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pointsman.dialects import gaps
+from pointsman.dialects.calls import CallIds
+from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Request, Text, ToolCall, ToolResult, Turn
+from pointsman.dialects.target import Target
+from pointsman.dialects.thoughts import Thoughts
+from pointsman.dialects.tools import Toolbox
+from pointsman.terms import Dialect
+
+Content = list[Text | Media | Foreign]
+
+
+class Survey(Struct, gc=False):
+    """What one pass over the turns found, so that each later pass runs only where it has work. Lists hold places."""
+
+    calls: list[ToolCall] = []
+    calling: list[int] = []
+    reasoned: list[int] = []
+    unusual: list[int] = []
+    """Turns with media or foreign parts."""
+    marked: list[int] = []
+    """Turns with cache markers."""
+
+
+def survey(turns: list[Turn]) -> Survey:
+    found = Survey()
+    calls, calling, reasoned, unusual, marked = found.calls, found.calling, found.reasoned, found.unusual, found.marked
+    for place, turn in enumerate(turns):
+        for part in turn.parts:
+            if type(part) is Text:
+                if part.seal:
+                    reasoned.append(place)
+            elif type(part) is ToolCall:
+                calls.append(part)
+                calling.append(place)
+                if part.seal:
+                    reasoned.append(place)
+            elif type(part) is ToolResult:
+                for inner in part.content:
+                    if type(inner) is not Text:
+                        unusual.append(place)
+                    if not isinstance(inner, Foreign) and inner.cache:
+                        marked.append(place)
+            elif type(part) is Media:
+                unusual.append(place)
+            else:
+                (reasoned if type(part) is Reasoning else unusual).append(place)
+                continue
+            if part.cache:
+                marked.append(place)
+    return found
+
+
+def fit_turns(
+    request: Request, target: Target, found: Survey, toolbox: Toolbox, thoughts: Thoughts, notes: list[str]
+) -> list[Turn]:
+    turns = list(request.turns)
+    for place in {*found.reasoned, *found.calling} if thoughts.adds else set(found.reasoned):
+        turns[place] = thoughts.fit(turns[place])
+    if thoughts.withheld:
+        notes.append("earlier reasoning withheld: this model cannot read it")
+    if request.dialect != target.dialect:
+        _translate_parts(turns, found.unusual, target.dialect, notes)
+    if not toolbox.suits(found.calls):
+        for place in set(found.calling):
+            turns[place] = mapped(turns[place], lambda part: toolbox.call(part) if type(part) is ToolCall else part)
+    call_ids = CallIds(request, target)
+    if not call_ids.suit(found.calls):
+        turns = [_with_ids(turn, call_ids) for turn in turns]
+    return turns
+
+
+def mapped(turn: Turn, change: Callable[[Part], Part]) -> Turn:
+    """`turn` with `change` applied to each part, and to each part inside a tool result."""
+    parts = [
+        change(
+            replace(part, content=cast(Content, list(map(change, part.content)))) if type(part) is ToolResult else part
+        )
+        for part in turn.parts
+    ]
+    return replace(turn, parts=parts)
+
+
+def _translate_parts(turns: list[Turn], places: list[int], dialect: Dialect, notes: list[str]) -> None:
+    retold: dict[str, None] = {}
+
+    def translate(part: Part) -> Part:
+        if type(part) is Media:
+            gaps.check_media(part, dialect)
+        elif type(part) is Foreign:
+            retold[part.type] = None
+            return gaps.retell(part, dialect)
+        return part
+
+    for place in dict.fromkeys(places):
+        turns[place] = mapped(turns[place], translate)
+    if retold:
+        notes.append(f"sent as text: {gaps.listed(retold)}")
+
+
+def _with_ids(turn: Turn, call_ids: CallIds) -> Turn:
+    parts: list[Part] = []
+    for part in turn.parts:
+        if type(part) is ToolCall:
+            part = replace(part, id=call_ids.call(part.id))
+        elif type(part) is ToolResult:
+            part = replace(part, call_id=call_ids.result(part.call_id))
+        parts.append(part)
+    return replace(turn, parts=parts)

@@ -1,0 +1,61 @@
+"""System turns, placed where one target accepts them."""
+
+from msgspec.structs import replace
+
+from pointsman.dialects.request import Part, Request, Text, ToolResult, Turn
+from pointsman.dialects.target import Target
+
+
+def with_note(turns: list[Turn], note: str) -> list[Turn]:
+    """`turns` with `note` at the end of the opening instructions."""
+    start = _opening(turns)
+    if not start:
+        return [Turn("system", [Text(note)]), *turns]
+    parts = turns[start - 1].parts
+    if parts and type(parts[-1]) is Text:
+        parts = [*parts[:-1], replace(parts[-1], text=f"{parts[-1].text}\n\n{note}")]
+    else:
+        parts = [*parts, Text(note)]
+    return [*turns[: start - 1], replace(turns[start - 1], parts=parts), *turns[start:]]
+
+
+def placed(turns: list[Turn], request: Request, target: Target) -> list[Turn]:
+    """System turns that the target would refuse become the user's words, in the same place.
+
+    Moving a late one to the top instead would change the prefix, and lose the prompt cache on every turn.
+    """
+    dialect, quirks = target.dialect, target.quirks
+    if request.dialect == dialect:
+        allows_late = quirks.system_turns or not (dialect == "messages" and "claude" in target.model.id)
+    else:
+        allows_late = dialect == "responses" or (quirks.system_turns and dialect != "gemini")
+    if allows_late and quirks.system_role:
+        return turns
+    start = _opening(turns) if quirks.system_role or dialect == "messages" else 0
+    if "system" not in [turn.role for turn in turns[start:]]:
+        return turns
+    fitted = turns[:start]
+    spoken: list[Part] = []
+    for turn in turns[start:]:
+        if turn.role == "assistant":
+            fitted += [_user_turn(spoken), turn] if spoken else [turn]
+            spoken = []
+        else:
+            spoken += map(_reminder, turn.parts) if turn.role == "system" else turn.parts
+    return [*fitted, _user_turn(spoken)] if spoken else fitted
+
+
+def _opening(turns: list[Turn]) -> int:
+    return next((place for place, turn in enumerate(turns) if turn.role != "system"), len(turns))
+
+
+def _reminder(part: Part) -> Part:
+    if type(part) is Text and not part.text.startswith("<system-reminder>"):
+        return Text(f"<system-reminder>\n{part.text}\n</system-reminder>", part.cache)
+    return part
+
+
+def _user_turn(parts: list[Part]) -> Turn:
+    if len(parts) > 1:
+        parts.sort(key=lambda part: type(part) is not ToolResult)
+    return Turn("user", parts)

@@ -1,0 +1,234 @@
+"""One attempt's reply on its way to the caller: held until it has content, then forwarded or translated."""
+
+import re
+
+from msgspec.structs import replace
+
+from pointsman.dialects import frames, sse
+from pointsman.dialects.assembly import ending_of, fold, unfold
+from pointsman.dialects.book import SealBook
+from pointsman.dialects.codec import Head, StreamWriter
+from pointsman.dialects.codecs import CODECS, worded
+from pointsman.dialects.outbound import Outbound
+from pointsman.dialects.reply import Ending, Event, Failed, TextDelta
+from pointsman.dialects.request import Request
+from pointsman.dialects.salvage import Salvager
+from pointsman.dialects.size import measure
+from pointsman.dialects.tools import Restorer
+from pointsman.dialects.witness import Sample, Witness, output_tokens
+from pointsman.errors import Failure, PointsmanError, UpstreamError
+from pointsman.money import Usage
+
+MAX_REPLY = 64 * 1024 * 1024
+"""The most that is ever buffered: one unstreamed reply, one frame, or the events before the first content."""
+
+_RESPONSE_ID = re.compile(rb'"id":\s*"(resp_[\w-]+)"')
+
+
+class Relay:
+    """`feed` and `close` return what may go to the caller, and raise `UpstreamError` when the reply has failed."""
+
+    def __init__(
+        self, request: Request, outbound: Outbound, head: Head, book: SealBook, *, rename: bool = False
+    ) -> None:
+        self.started = False
+        """Bytes have been released, so no other model can take over."""
+        self.content_type = "text/event-stream" if request.stream and not request.json_array else "application/json"
+        self._request, self._target, self._head, self._book = request, outbound.target, head, book
+        self._dialect, self._rename = outbound.dialect, rename
+        self._verbatim = request.dialect == outbound.dialect and not outbound.origins
+        self._witness = Witness(request, outbound.target, book)
+        self._restorer = Restorer(outbound.origins) if outbound.origins else None
+        quirks = outbound.target.quirks
+        salvages = quirks.salvage and outbound.tools and outbound.dialect == "chat" and not request.output_format
+        self._salvager = Salvager(request, outbound.tools) if salvages else None
+        self._forwards = self._verbatim and request.stream and not request.json_array
+        self._skims = self._forwards and not salvages and not quirks.reasoning_field
+        self._notable = frames.NOTABLE[outbound.dialect].search
+        self._reader = CODECS[outbound.dialect].stream_reader()
+        self._framer: sse.Framer | None = None
+        self._writer: StreamWriter | None = None
+        self._sample = Sample()
+        self._body = bytearray()
+        """A reply that came whole, or was not a stream at all."""
+        self._ready: list[bytes] = []
+        self._withheld: list[bytes] = []
+        """Frames whose text may yet turn out to be a call."""
+        self._events: list[Event] = []
+        """Those that have not been written."""
+        self._buffered = 0
+        self._has_content = self._done = False
+        self._ending: Ending | None = None
+
+    @property
+    def usage(self) -> Usage:
+        """As reported. What was not reported, as in a stream that was cut, is estimated from what came."""
+        if self._ending and self._ending.usage:
+            return self._ending.usage
+        known = self._reader.usage or Usage()
+        if self._reader.usage and self._reader.ending():
+            return known
+        output = self._sample.tokens(self._target) if self._framer else output_tokens(self._events)
+        fresh = known.fresh if known.input else self._head.input_tokens or measure(self._request).tokens
+        return replace(known, fresh=fresh, output=max(known.output, output), estimated=True)
+
+    def feed(self, chunk: bytes) -> bytes:
+        framer = self._framer
+        if framer is None:
+            return self._open(chunk)
+        whole = framer.feed(chunk)
+        if not whole:
+            _bound(framer.pending)
+            return b""
+        self._sample.add(whole)
+        if self._skims and self.started and not self._notable(whole):
+            return frames.renamed_frames(whole, self._dialect, self._head.model) if self._rename else whole
+        if not (self.started or self._has_content) or not self._request.stream:
+            self._buffered = _bound(self._buffered + len(whole))
+        self._take(whole)
+        return self._release() if self._has_content and self._request.stream else b""
+
+    def close(self) -> bytes:
+        if self._framer is None:
+            return self._close_whole(bytes(self._body))
+        self._take(frames.completed(self._framer.close()))
+        ending = self._settled()
+        if self._forwards:
+            return self._close_forwarded(ending)
+        return self._close_translated(self._finish(ending))
+
+    def fail(self, error: PointsmanError) -> bytes:
+        """Ends a stream that has started: whatever came before the failure, then the caller's own error event."""
+        return self._release() + CODECS[self._request.dialect].error_event(worded(error), self._request)
+
+    def _open(self, chunk: bytes) -> bytes:
+        """Tells a stream from a whole reply by its first byte: content types are often missing or wrong."""
+        self._body += chunk if self._body else chunk.lstrip()
+        _bound(len(self._body))
+        if not self._body or self._body.startswith(b"{"):
+            return b""
+        opening = bytes(self._body)
+        self._framer = sse.framer_for(opening)
+        return self.feed(opening)
+
+    def _take(self, whole: bytes) -> None:
+        if self._forwards:
+            for frame in frames.split(whole):
+                self._forward(frame)
+            return
+        for payload in sse.payloads(whole):
+            self._events += self._filtered(self._reader.read(payload))
+            if self._events and self._request.stream:
+                self._write()
+        self._done = frames.is_done(whole) or self._done
+
+    def _forward(self, frame: bytes) -> None:
+        if frames.is_done(frame):  # Clients stop reading at it, so it waits until the reply is known to be whole.
+            self._done = True
+            return
+        if not (self._skims and self._has_content) or self._notable(frame):
+            payloads = sse.payloads(frame)
+            if not payloads and not self._has_content:
+                return
+            for payload in payloads:
+                self._note_stored(payload)
+                self._events += self._filtered(self._reader.read(payload))
+            if not self._request.stream_usage and frames.is_usage_chunk(frame):
+                return
+        self._withheld.append(frame)
+        if not self._holding:
+            self._pass_withheld()
+
+    def _pass_withheld(self) -> None:
+        whole = b"".join(self._withheld)
+        self._ready.append(frames.renamed_frames(whole, self._dialect, self._head.model) if self._rename else whole)
+        self._has_content = self._has_content or bool(self._events)
+        self._withheld, self._events = [], []
+
+    def _filtered(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            if type(event) is Failed:
+                raise UpstreamError(event.failure)
+            if type(event) is not TextDelta:
+                self._witness.see(event)
+        if self._salvager:
+            events = self._salvager.feed(events)
+        return self._restorer.feed(events) if self._restorer else events
+
+    def _note_stored(self, payload: bytes) -> None:
+        """Remembers who holds a stored response, so that a request which continues it finds its way back."""
+        if self._dialect == "responses" and not self._has_content and (found := _RESPONSE_ID.search(payload)):
+            self._book.issued(found[1].decode(), self._target.issuer)
+
+    def _write(self) -> StreamWriter:
+        writer = self._writer = self._writer or CODECS[self._request.dialect].stream_writer(self._head, self._request)
+        self._ready += map(writer.write, self._events)
+        self._events, self._has_content = [], True
+        return writer
+
+    def _release(self) -> bytes:
+        ready, self._ready = b"".join(self._ready), []
+        self.started = self.started or bool(ready)
+        return ready
+
+    def _settled(self) -> Ending:
+        # Some Chat servers give no finish reason, and end with `[DONE]` alone. By itself, that is no reply.
+        if self._done and (self._has_content or self._events or self._holding):
+            self._events += self._filtered(self._reader.read(b"[DONE]"))
+        if ending := self._reader.ending():
+            return ending
+        raise UpstreamError(
+            Failure("overloaded", "The provider's stream ended before its reply did.", 200, "stream_cut")
+        )
+
+    def _finish(self, ending: Ending) -> Ending:
+        """Empties the filters into the unwritten events, and settles how the reply ended."""
+        last = self._salvager.close() if self._salvager else []
+        self._events += self._restorer.feed(last) + self._restorer.close() if self._restorer else last
+        self._ending = ending = replace(ending, stop="tool_calls") if self._salvaged else ending
+        self._ending = replace(ending, usage=self.usage)
+        return self._ending
+
+    @property
+    def _holding(self) -> bool:
+        return bool(self._salvager and self._salvager.holding)
+
+    @property
+    def _salvaged(self) -> bool:
+        return bool(self._salvager and self._salvager.salvaged)
+
+    def _close_forwarded(self, ending: Ending) -> bytes:
+        ending = self._finish(ending)
+        if not self._salvaged:
+            self._pass_withheld()
+            return self._release() + (sse.DONE if self._done or self._dialect == "chat" else b"")
+        self._writer = CODECS[self._dialect].stream_writer(self._head, self._request)
+        if self._has_content or any(self._ready):
+            self._writer.write(TextDelta(""))  # The provider's own frames have opened the stream.
+        return self._close_translated(ending)
+
+    def _close_translated(self, ending: Ending) -> bytes:
+        if self._request.stream:
+            last = self._write().end(ending)
+        else:
+            last = CODECS[self._request.dialect].encode_reply(fold(self._events, ending), self._head, self._request)
+        self._ready.append(last)
+        return self._release()
+
+    def _close_whole(self, body: bytes) -> bytes:
+        if not body:
+            raise UpstreamError(Failure("overloaded", "The provider's reply is empty.", 200))
+        reply = CODECS[self._dialect].decode_reply(body)
+        self._events = self._filtered(unfold(reply))
+        ending = self._finish(ending_of(reply))
+        if self._request.stream or not self._verbatim or self._salvaged:
+            return self._close_translated(ending)
+        self._note_stored(body)
+        self._ready.append(frames.renamed(body, self._dialect, self._head.model) if self._rename else body)
+        return self._release()
+
+
+def _bound(size: int) -> int:
+    if size > MAX_REPLY:
+        raise UpstreamError(Failure("overloaded", f"The provider's reply is over {MAX_REPLY >> 20} MiB.", 200))
+    return size

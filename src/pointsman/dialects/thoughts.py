@@ -1,0 +1,76 @@
+"""Earlier reasoning, fitted to one target: seals go to their issuer alone, and what a client dropped is put back."""
+
+from msgspec.structs import replace
+
+from pointsman.dialects.book import SealBook, thread_of
+from pointsman.dialects.gemini.encode import PLACEHOLDER
+from pointsman.dialects.request import Part, Reasoning, Request, Seal, Text, ToolCall, Turn
+from pointsman.dialects.target import Target
+
+SKIP = Seal("gemini", PLACEHOLDER)
+"""What Gemini accepts on a call that it did not write."""
+
+
+class Thoughts:
+    def __init__(self, request: Request, target: Target, book: SealBook) -> None:
+        self.withheld = 0
+        self._target, self._book = target, book
+        self._dialect = dialect = target.dialect
+        own = request.dialect == dialect
+        self._wants_text = bool(target.quirks.reasoning_field)
+        # Claude refuses thinking without a signature. Other servers may have written it, and get their own back.
+        self._keeps_text = self._wants_text or (own and dialect != "messages" and not target.strip_seals)
+        checks = "gemini" in target.model.id and target.quirks.thinking == "level"
+        self._signs = dialect == "gemini" and (not own or checks or target.strip_seals)
+        self._thread = thread_of(request)
+        self._recalls = not target.strip_seals and book.has_thoughts(target.issuer, self._thread)
+
+    @property
+    def adds(self) -> bool:
+        """Whether a tool-call turn that has no reasoning state may gain some."""
+        return self._signs or self._recalls
+
+    def fit(self, turn: Turn) -> Turn:
+        """An assistant turn. The same object comes back when nothing has to change."""
+        parts: list[Part] = []
+        first = -1
+        reasoned = unsigned = False
+        for part in turn.parts:
+            if type(part) is Reasoning:
+                if part.seal and not self._passes(part.seal):
+                    if not (self._wants_text and part.text):
+                        continue
+                    part = Reasoning(part.text)
+                elif not part.seal and not self._keeps_text:
+                    continue
+                reasoned = True
+            elif type(part) is Text or type(part) is ToolCall:
+                if part.seal and not self._passes(part.seal):
+                    part, unsigned = replace(part, seal=None), True
+                if first < 0 and type(part) is ToolCall:
+                    first = len(parts)
+            parts.append(part)
+        if first >= 0:
+            self._complete(parts, first, reasoned=reasoned, unsigned=unsigned)
+        return turn if parts == turn.parts else replace(turn, parts=parts)
+
+    def _passes(self, seal: Seal) -> bool:
+        target = self._target
+        if seal.dialect == self._dialect and seal.data != SKIP.data and target.strip_seals:
+            self._book.refused(seal, target.issuer)
+        passes = seal.dialect == self._dialect and self._book.accepts(target.issuer, seal)
+        self.withheld += not passes
+        return passes
+
+    def _complete(self, parts: list[Part], first: int, *, reasoned: bool, unsigned: bool) -> None:
+        """Gives a tool-call turn the state that the target expects on it. `first` is the place of its first call."""
+        call = parts[first]
+        assert isinstance(call, ToolCall)
+        thought = self._book.recall(self._target.issuer, self._thread, call.id) if self._recalls else None
+        if not call.seal:
+            if thought and thought.seal and self._passes(thought.seal):
+                parts[first] = replace(call, seal=thought.seal)
+            elif self._signs or (unsigned and self._dialect == "gemini"):
+                parts[first] = replace(call, seal=SKIP)
+        if thought and not reasoned:
+            parts[:0] = [it for it in thought.reasoning if not it.seal or self._passes(it.seal)]

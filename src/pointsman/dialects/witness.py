@@ -1,0 +1,81 @@
+"""What one reply leaves behind: its seals in the book, and an estimate of its size for when none is reported."""
+
+from contextlib import suppress
+
+from pointsman.dialects import sse
+from pointsman.dialects.assembly import fold
+from pointsman.dialects.book import SealBook, Thought, thread_of
+from pointsman.dialects.codecs import CODECS
+from pointsman.dialects.reply import CallDelta, CallStart, Ending, Event, ReasoningDelta, Sealed, TextDelta
+from pointsman.dialects.request import Reasoning, Request, Text, Turn
+from pointsman.dialects.size import turn_tokens
+from pointsman.dialects.target import Target
+from pointsman.errors import UpstreamError
+
+_MOST_SAMPLED = 256 * 1024
+
+
+class Witness:
+    __slots__ = ("_book", "_call", "_request", "_target", "_thinking")
+
+    def __init__(self, request: Request, target: Target, book: SealBook) -> None:
+        self._call: CallStart | None = None  # The first: reasoning belongs to the turn that it opens.
+        self._request, self._target, self._book = request, target, book
+        self._thinking: list[Event] = []
+
+    def see(self, event: Event) -> None:
+        """Writes to the book at once: the client may send its next request before this stream has closed."""
+        if type(event) is ReasoningDelta:
+            self._thinking.append(event)
+        elif type(event) is Sealed:
+            self._thinking.append(event)
+            self._book.issued(event.seal, self._target.issuer)
+            self._keep()
+        elif type(event) is CallStart:
+            if event.seal:
+                self._book.issued(event.seal, self._target.issuer)
+            if not self._call:
+                self._call = event
+                self._keep()
+
+    def _keep(self) -> None:
+        call, target = self._call, self._target
+        # A Messages or Responses caller gets its own dialect's reasoning whole, and chooses what to send back.
+        if not call or (self._request.dialect == target.dialect and target.dialect in ("messages", "responses")):
+            return
+        parts = fold(self._thinking, Ending("end")).parts
+        reasoning = tuple(
+            it for it in parts if isinstance(it, Reasoning) and (it.seal or target.quirks.reasoning_field)
+        )
+        if reasoning or call.seal:
+            self._book.keep(target.issuer, thread_of(self._request), call.id, Thought(reasoning, call.seal))
+
+
+class Sample:
+    """The start of a stream, kept unread unless its tokens have to be estimated."""
+
+    __slots__ = ("_kept", "_kept_bytes", "_total")
+
+    def __init__(self) -> None:
+        self._kept: list[bytes] = []
+        self._kept_bytes = self._total = 0
+
+    def add(self, frames: bytes) -> None:
+        self._total += len(frames)
+        if self._kept_bytes < _MOST_SAMPLED:
+            self._kept.append(frames)
+            self._kept_bytes = self._total
+
+    def tokens(self, target: Target) -> int:
+        reader = CODECS[target.dialect].stream_reader()
+        events: list[Event] = []
+        with suppress(UpstreamError):
+            for payload in sse.payloads(b"".join(self._kept)):
+                events += reader.read(payload)
+        return output_tokens(events) * self._total // max(self._kept_bytes, 1)
+
+
+def output_tokens(events: list[Event]) -> int:
+    pieces = [event.text for event in events if isinstance(event, TextDelta | ReasoningDelta)]
+    pieces += [event.arguments for event in events if isinstance(event, CallDelta)]
+    return turn_tokens(Turn("assistant", [Text("".join(pieces))])) if pieces else 0
