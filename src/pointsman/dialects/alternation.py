@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pointsman.dialects.request import Part, Text, ToolCall, ToolResult, Turn
 
-_OPENING = Turn("user", [Text("(The conversation continues.)")])
+_PROMPT = Turn("user", [Text("(Go ahead.)")])
 
 
 def gathered(turns: Iterable[Turn]) -> list[Turn]:
@@ -44,5 +44,8 @@ def split_instructions(turns: list[Turn]) -> tuple[list[Part], list[Turn]]:
     return (instructions, turns[start:]) if start < len(turns) else ([], [Turn("user", instructions)])
 
 
-def opened(turns: list[Turn]) -> list[Turn]:
-    return turns if turns and turns[0].role == "user" else [_OPENING, *turns]
+def prompted(kept: list[Turn], turns: list[Turn]) -> list[Turn]:
+    """What is `kept` of `turns`, opened by the user, and not turned into a prefill by the loss of an empty turn."""
+    if kept and kept[-1].role == "assistant" and turns[-1].role != "assistant":
+        kept = [*kept, _PROMPT]
+    return kept if kept and kept[0].role == "user" else [_PROMPT, *kept]

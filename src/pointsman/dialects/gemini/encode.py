@@ -9,15 +9,13 @@ from msgspec.structs import replace
 
 from pointsman.catalog.model import Quirks
 from pointsman.dialects import forwarding
-from pointsman.dialects.alternation import gathered, opened, split_instructions
+from pointsman.dialects.alternation import gathered, prompted, split_instructions
 from pointsman.dialects.forwarding import Settings
 from pointsman.dialects.gemini import spelling, thinking
 from pointsman.dialects.gemini.decode import CALLING, GENERATION
 from pointsman.dialects.gemini.parts import Members, over, write_part, write_result
 from pointsman.dialects.request import Part, Reasoning, Request, Text, Tool, ToolCall, ToolResult, Turn
-
-PLACEHOLDER = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
-"""Stands for the seal of a call that Gemini did not make."""
+from pointsman.dialects.thoughts import SKIP
 
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _GROUPS = frozenset({"generationConfig", "toolConfig", "functionCallingConfig"})
@@ -27,7 +25,7 @@ def path(request: Request) -> str:
     model = quote(request.model.removeprefix("models/"), safe="@")
     if not request.stream:
         return f"/models/{model}:generateContent"
-    return f"/models/{model}:streamGenerateContent{'' if request.json_array else '?alt=sse'}"
+    return f"/models/{model}:streamGenerateContent?alt=sse"
 
 
 def encode_request(request: Request, quirks: Quirks) -> dict[str, object]:
@@ -93,7 +91,7 @@ def _contents(turns: list[Turn], native: bool) -> list[Members]:
     contents: list[Members] = []
     calls: dict[str, tuple[int, str]] = {}
     spoken = [Turn("user", turn.parts) if turn.role == "system" else turn for turn in turns if _speaks(turn)]
-    for turn in opened(gathered(spoken)):
+    for turn in prompted(gathered(spoken), turns):
         if turn.role == "assistant":
             for part in turn.parts:
                 if type(part) is ToolCall:
@@ -149,4 +147,4 @@ def _resealed(parts: list[Part], native: bool) -> Iterator[Part]:
 
 
 def _takes_seal(part: Text | ToolCall) -> bool:
-    return part.seal is None or part.seal.data == PLACEHOLDER
+    return part.seal in (None, SKIP)

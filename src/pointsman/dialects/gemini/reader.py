@@ -113,12 +113,8 @@ class Reader:
             self._answered = True
         reason = candidate.finishReason
         if reason and reason != "FINISH_REASON_UNSPECIFIED":
-            stop = read_stop(reason, candidate.finishMessage or "", answered=self._answered or self._has_output())
+            stop = read_stop(reason, candidate.finishMessage or "", answered=self._answered)
             if isinstance(stop, Failure):
                 return stop
             self._stop = stop
         return parts
-
-    def _has_output(self) -> bool:
-        """Of a forwarded stream, the reader sees the counts but not the text."""
-        return self.usage is not None and self.usage.output > self.usage.reasoning

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pointsman.catalog.model import Quirks
 from pointsman.dialects import forwarding
-from pointsman.dialects.alternation import gathered, opened, results_first, split_instructions
+from pointsman.dialects.alternation import gathered, prompted, results_first, split_instructions
 from pointsman.dialects.forwarding import Settings
 from pointsman.dialects.messages import schemas, thinking
 from pointsman.dialects.messages.blocks import Members, block, finished, is_sendable, spoken
@@ -61,7 +61,7 @@ def _messages(turns: list[Turn], quirks: Quirks) -> list[Members]:
     for index, turn in enumerate(kept):
         if turn.role == "system" and not _stays_system(kept, index, quirks):
             kept[index] = Turn("user", turn.parts)
-    kept = opened(gathered(kept))
+    kept = prompted(gathered(kept), turns)
     last = kept[-1].parts
     if kept[-1].role == "assistant" and isinstance(last[-1], Text):
         last[-1] = replace(last[-1], text=last[-1].text.rstrip())  # A prefill may not end in white space.
@@ -83,12 +83,8 @@ def _content(turn: Turn) -> list[object]:
 
 
 def _tools(request: Request) -> list[object]:
-    tools = request.tools
-    choice = request.tool_choice
-    if choice and len(choice.names) > (choice.mode == "required"):
-        tools = [tool for tool in tools if tool.name in choice.names]  # The dialect cannot name a subset.
     native = request.dialect == "messages"
-    return [*(_tool(tool, native) for tool in tools), *(tool.raw for tool in request.hosted_tools)]
+    return [*(_tool(tool, native) for tool in request.tools), *(tool.raw for tool in request.hosted_tools)]
 
 
 def _tool(tool: Tool, native: bool) -> Members:

@@ -24,7 +24,6 @@ _ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
-_TOO_LONG = "prompt is too long"
 
 
 class Message(Struct, gc=False):
@@ -102,18 +101,8 @@ def count_body(tokens: int) -> bytes:
 
 def error_body(error: PointsmanError) -> bytes:
     kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
-    return encode({"type": "error", "error": {"type": kind, "code": error.code, "message": _wording(error)}})
+    return encode({"type": "error", "error": {"type": kind, "code": error.code, "message": error.message}})
 
 
 def error_event(error: PointsmanError, request: Request) -> bytes:
     return sse.event(Raw(error_body(error)), "error")
-
-
-def _wording(error: PointsmanError) -> str:
-    """Agents compact their history when they read Anthropic's words for an overflow."""
-    if error.code != "context_length_exceeded" or _TOO_LONG in error.message:
-        return error.message
-    failure = error.failure if isinstance(error, UpstreamError) else None
-    if failure and failure.input_tokens and (limit := failure.input_limit or failure.window):
-        return f"{_TOO_LONG}: {failure.input_tokens} tokens > {limit} maximum. {error.message}"
-    return f"{_TOO_LONG}: {error.message}"
