@@ -1,13 +1,14 @@
 """Earlier reasoning, fitted to one target: seals go to their issuer alone, and what a client dropped is put back."""
 
+from base64 import b64encode
+
 from msgspec.structs import replace
 
 from pointsman.dialects.book import SealBook, thread_of
-from pointsman.dialects.gemini.encode import PLACEHOLDER
 from pointsman.dialects.request import Part, Reasoning, Request, Seal, Text, ToolCall, Turn
 from pointsman.dialects.target import Target
 
-SKIP = Seal("gemini", PLACEHOLDER)
+SKIP = Seal("gemini", b64encode(b"skip_thought_signature_validator").decode())
 """What Gemini accepts on a call that it did not write."""
 
 
