@@ -17,6 +17,8 @@ Name = Annotated[str, Meta(min_length=1)]
 
 ABSENT = Raw()
 NO_ARGUMENTS = Raw(b'{"type":"object","properties":{}}')
+_TEXT_FILE = Foreign("chat", "file", parsing.NULL)
+"""The origin that tells an attached text from the user's own words."""
 _MEDIA_KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
 
 
@@ -64,6 +66,15 @@ def entries(
     return found
 
 
+def extras(fields: Mapping[str, Raw], known: Container[str], known_within: Mapping[str, set[str]]) -> dict[str, Raw]:
+    """The settings that have no neutral field, at the top level and inside the objects that `known_within` names."""
+    found = parsing.extras(fields, known)
+    for name, inner in known_within.items():
+        if members := parsing.field(fields, name, parsing.OBJECT, None):
+            found |= parsing.extras(members, inner, f"{name}.")
+    return found
+
+
 def json_object(raw: Raw, name: str) -> Raw | None:
     """A value that is passed on unread, such as a schema. None when it is absent or null."""
     if not raw or raw == parsing.NULL:
@@ -103,7 +114,7 @@ def attached(source: str | None, file_id: str | None, name: str | None, cache: C
         return Media("pdf", "application/pdf", data, name=name, cache=cache)
     if mime.startswith("text/"):
         try:
-            return Text(b64decode(data).decode(errors="replace"), cache)
+            return Text(b64decode(data).decode(errors="replace"), cache, origin=_TEXT_FILE)
         except ValueError:
             raise RequestError("A file part's `file_data` is not valid base64.") from None
     return Media(_MEDIA_KINDS.get(mime.partition("/")[0], "file"), mime, data, name=name, cache=cache)

@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Raw
 from msgspec.json import Decoder, encode
 
-from pointsman.dialects import efforts, parsing
+from pointsman.dialects import efforts
 from pointsman.dialects.chat import common, wire
 from pointsman.dialects.chat.history import decode_turns
-from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, INT, OBJECT, STR, field
+from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, INT, STR, field
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.errors import RequestError
 from pointsman.terms import Effort
@@ -66,7 +66,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
         frequency_penalty=field(fields, "frequency_penalty", FLOAT, None),
         user=field(fields, "user", STR, ""),
         cache_key=field(fields, "prompt_cache_key", STR, ""),
-        extras=_extras(fields),
+        extras=common.extras(fields, _KNOWN, _KNOWN_WITHIN),
         fields=fields,
         size=size,
     )
@@ -91,14 +91,6 @@ def _effort(fields: dict[str, Raw], options: wire.ReasoningOptions) -> tuple[Eff
     if options.max_tokens is not None:
         return efforts.level(options.max_tokens), False
     return efforts.read(options.effort, "reasoning.effort")
-
-
-def _extras(fields: dict[str, Raw]) -> dict[str, Raw]:
-    found = parsing.extras(fields, _KNOWN)
-    for name, known in _KNOWN_WITHIN.items():
-        if members := field(fields, name, OBJECT, None):
-            found |= parsing.extras(members, known, f"{name}.")
-    return found
 
 
 def _tools(fields: dict[str, Raw]) -> tuple[list[Tool], list[Foreign]]:

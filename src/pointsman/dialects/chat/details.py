@@ -22,16 +22,21 @@ def extra_seal(extra: Extra | None) -> Seal | None:
     return None
 
 
-def add_details(details: list[dict[str, object]], seal: Seal, text: str = "", call_id: str = "") -> None:
-    """Each entry repeats the text that it seals, since `reasoning_content` does not show where a block ends."""
+def sealing_detail(seal: Seal, *, has_text: bool, call_id: str = "") -> dict[str, object]:
+    """A signature completes the entry that holds its text. Encrypted data is an entry of its own."""
     form, _, id = seal.id.partition(":") if seal.dialect == "chat" else ("", "", call_id)
-    data = seals.pack(seal, "chat")
-    encrypted = seal.redacted if seal.dialect == "chat" else not text
-    if encrypted and text:
-        kind = "summary" if "responses" in form else "text"
-        details.append(present(type=f"reasoning.{kind}", format=form or None, index=len(details)) | {kind: text})
-    if encrypted:
-        entry = present(type="reasoning.encrypted", data=data)
-    else:
-        entry = present(type="reasoning.text", text=text, signature=data)
-    details.append(entry | present(id=id or None, format=form or None, index=len(details)))
+    encrypted = seal.redacted if seal.dialect == "chat" else not has_text
+    kind, member = ("reasoning.encrypted", "data") if encrypted else ("reasoning.text", "signature")
+    return present(type=kind, id=id or None, format=form or None) | {member: seals.pack(seal, "chat")}
+
+
+def add_details(details: list[dict[str, object]], seal: Seal, text: str = "", call_id: str = "") -> None:
+    """The entries repeat the text that is sealed, since `reasoning_content` does not show where a block ends."""
+    entry = sealing_detail(seal, has_text=bool(text), call_id=call_id)
+    if "signature" in entry:
+        entry["text"] = text
+    elif text:
+        form = entry.get("format")
+        kind = "summary" if "responses" in str(form) else "text"
+        details.append(present(type=f"reasoning.{kind}", format=form, index=len(details)) | {kind: text})
+    details.append(entry | {"index": len(details)})

@@ -8,7 +8,7 @@ from pointsman.dialects.chat import common
 from pointsman.dialects.chat.decode import reasoning_options, thinking_is_off
 from pointsman.dialects.chat.transcript import MARKERS, encode_turns
 from pointsman.dialects.forwarding import Settings
-from pointsman.dialects.request import OutputFormat, Reasoning, Request, Tool, ToolCall, Turn
+from pointsman.dialects.request import OutputFormat, Reasoning, Request, Tool
 
 
 def path(request: Request) -> str:
@@ -27,7 +27,7 @@ def forward_request(request: Request, original: Request, quirks: Quirks) -> dict
     changes = _per_attempt(request, quirks)
     if request.effort or original.effort or original.effort_auto:
         changes |= _effort(request)
-    if quirks.reasoning_field and any(_misplaces_reasoning(turn, quirks.reasoning_field) for turn in request.turns):
+    if quirks.reasoning_field and _misplaces_reasoning(request, quirks.reasoning_field):
         changes["messages"] = encode_turns(request, quirks)
     return forwarding.patch(forwarding.rewrite(request, original, _settings), changes)
 
@@ -65,11 +65,11 @@ def _per_attempt(request: Request, quirks: Quirks) -> Settings:
 
 def _effort(request: Request) -> Settings:
     """The effort, in the form that a Chat caller chose for it."""
-    fields = request.fields if request.dialect == "chat" else {}
+    if request.dialect != "chat":
+        return {"reasoning_effort": request.effort}
+    fields = request.fields
     options = reasoning_options(fields)
-    if thinking_is_off(request.extras if fields else {}) or (
-        options.enabled is False and "reasoning.enabled" in request.extras
-    ):
+    if options.enabled is False or thinking_is_off(fields):
         return {"reasoning_effort": None}  # Any level would turn it back on.
     if "reasoning" not in fields or "reasoning_effort" in fields:
         return {"reasoning_effort": request.effort}
@@ -78,14 +78,10 @@ def _effort(request: Request) -> Settings:
     return {"reasoning.effort": request.effort, "reasoning.max_tokens": None}
 
 
-def _misplaces_reasoning(turn: Turn, field: str) -> bool:
-    """Whether a server that wants reasoning in `field` would miss it there, or find it in a field it refuses."""
-    if turn.role != "assistant" or field == "reasoning_details":
-        return False
-    used = {part.field for part in turn.parts if isinstance(part, Reasoning)}
-    if used:
-        return bool(used - {field, ""})
-    return field != "content" and any(isinstance(part, ToolCall) for part in turn.parts)
+def _misplaces_reasoning(request: Request, field: str) -> bool:
+    """Whether a server that wants reasoning in `field` would find it in another, which it ignores or refuses."""
+    accepted = ("", field, field.removesuffix("_details"))
+    return any(type(part) is Reasoning and part.field not in accepted for turn in request.turns for part in turn.parts)
 
 
 def _tool(quirks: Quirks, tool: Tool) -> dict[str, object]:

@@ -97,7 +97,8 @@ def _part(block: wire.Block, index: int) -> Part:
         case "file" if block.file:
             return common.attached(block.file.file_data, block.file.file_id, block.file.filename, cache)
         case "document_url" if block.document_url:
-            return common.attached(block.document_url, None, block.document_name, cache)
+            document = common.attached(block.document_url, None, block.document_name, cache)
+            return replace(document, origin=wire.DOCUMENT_URL)
     raise RequestError(f"`messages[{index}].content` has a part of type `{block.type}` without its `{block.type}`.")
 
 
@@ -158,11 +159,12 @@ def _reasoning(message: _Message, call_seals: dict[str, Seal]) -> list[Reasoning
         else:
             parts.append(Reasoning("".join(pieces), seal))
             pieces.clear()
-    if unsealed := "".join(pieces):
-        parts.append(Reasoning(unsealed, field="reasoning"))
+    field = "reasoning_content" if message.reasoning_content else "reasoning"
     plain = message.reasoning_content or message.reasoning
     if plain and not any(part.text for part in parts):
-        parts.insert(0, Reasoning(plain, field="reasoning_content" if message.reasoning_content else "reasoning"))
+        parts.insert(0, Reasoning(plain, field=field))
+    elif unsealed := "".join(pieces):
+        parts.append(Reasoning(unsealed, field=field))
     if seal := extra_seal(message.extra_content):
         parts.append(Reasoning(seal=seal))
     return parts

@@ -28,7 +28,8 @@ _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end", "end_turn", "complete", "completed"), "end"),
     **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "end"),  # The calls themselves decide.
     **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
-    **dict.fromkeys(("content_filter", "sensitive", "safety", "recitation", "prohibited_content"), "content_filter"),
+    **dict.fromkeys(("content_filter", "content_filtered", "sensitive", "guardrail_intervened"), "content_filter"),
+    **dict.fromkeys(("safety", "recitation", "prohibited_content", "blocklist", "spii"), "content_filter"),
     "stop_sequence": "stop_sequence",
     "refusal": "refusal",
 }
@@ -168,18 +169,17 @@ class Reader:
             events[:] = [*(event for event in events if not isinstance(event, Failed)), Failed(failure)]
 
     def _finish(self, choice: _Choice, events: list[Event]) -> None:
+        reason = (choice.finish_reason or "").lower()
+        if reason == "null":  # DashScope's word for none yet.
+            return
         events += self._tags.flush()
-        reason = choice.finish_reason
         if choice.error:
             events.append(Failed(failures.classify(200, {}, encode({"error": choice.error}))))
-        elif not reason:
-            return
-        elif stop := _STOPS.get(reason.lower()):
+        elif stop := _STOPS.get(reason.partition(":")[0]):
             self._stop = stop if self._stop in (None, "end") else self._stop
-        elif failure := failures.finish_failure(reason):
-            events.append(Failed(failure))
-        else:
-            self._stop = "content_filter"
+        elif reason:
+            unknown = Failure("bad_generation", f"The model stopped with the unknown reason {reason[:60]}.", 200)
+            events.append(Failed(failures.finish_failure(reason[:60]) or unknown))
 
     def _delta(self, delta: _Delta, events: list[Event]) -> None:
         thought = delta.reasoning_content or delta.reasoning or delta.reasoning_text

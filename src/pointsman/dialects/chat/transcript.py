@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pointsman.catalog.model import Quirks
 from pointsman.dialects.chat import common
 from pointsman.dialects.chat.details import GOOGLE, add_details
+from pointsman.dialects.chat.wire import DOCUMENT_URL
 from pointsman.dialects.request import (
     Cache,
     Foreign,
@@ -37,6 +38,10 @@ def encode_call(call: ToolCall) -> Json:
 
 
 def media_block(media: Media) -> Json:
+    if media.origin is DOCUMENT_URL:
+        return common.present(
+            type="document_url", document_url=common.media_url(media), document_name=media.name or None
+        )
     if media.file_id:
         return {"type": "file", "file": common.present(file_id=media.file_id, filename=media.name or None)}
     if media.kind in ("image", "video"):
@@ -119,8 +124,6 @@ class _Transcript:
         message: Json = {"role": "assistant", "content": self._content(said, "") if said or not calls else None}
         if calls:
             message["tool_calls"] = calls
-            if self._reasoning_field not in ("", "content"):
-                message[self._reasoning_field] = ""  # DeepSeek refuses a call turn without it, whoever wrote the turn.
         if thoughts:
             self._reason(message, thoughts, calls)
         self._add(turn, message)

@@ -6,7 +6,8 @@ from typing import Generic, Literal, TypeVar, get_args
 from msgspec import Raw, Struct
 
 from pointsman.dialects.chat.common import ABSENT, Audio, Name, Schema
-from pointsman.dialects.request import Cache
+from pointsman.dialects.parsing import NULL
+from pointsman.dialects.request import Cache, Foreign
 
 B = TypeVar("B", covariant=True)
 
@@ -14,6 +15,9 @@ BlockType = Literal["text", "refusal", "thinking", "image_url", "video_url", "in
 ToolType = Literal["function", "custom"]
 BLOCK_TYPES = frozenset(get_args(BlockType))
 TOOL_TYPES = frozenset(get_args(ToolType))
+
+DOCUMENT_URL = Foreign("chat", "document_url", NULL)
+"""The origin of a file that came in Mistral's form, the only one that Mistral takes."""
 
 
 class Marker(Struct, gc=False):

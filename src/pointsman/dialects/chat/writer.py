@@ -3,7 +3,7 @@
 from msgspec.json import Encoder
 
 from pointsman.dialects import sse
-from pointsman.dialects.chat.details import add_details
+from pointsman.dialects.chat.details import add_details, sealing_detail
 from pointsman.dialects.chat.errors import error_event
 from pointsman.dialects.chat.transcript import Json, encode_call, media_block
 from pointsman.dialects.chat.usage import encode_usage
@@ -81,14 +81,14 @@ class Writer:
     __slots__ = (
         "_bare",
         "_custom",
-        "_details",
+        "_detail",
         "_images",
         "_lead",
         "_opening",
         "_request",
         "_start",
         "_text",
-        "_thought",
+        "_thinking",
     )
 
     def __init__(self, head: Head, request: Request) -> None:
@@ -97,8 +97,8 @@ class Writer:
         self._lead = self._start + b',"choices":[{"index":0,"delta":'
         self._text = self._lead + b'{"content":'
         self._opening = self._chunk({"role": "assistant", "content": ""})
-        self._thought: list[str] = []
-        self._details: list[Json] = []
+        self._detail = -1  # The index of the newest entry of `reasoning_details`.
+        self._thinking = False  # That entry may grow.
         self._images = 0
         self._custom: set[int] = set()
         self._bare: set[int] = set()  # Calls that have had no arguments yet.
@@ -106,8 +106,7 @@ class Writer:
     def write(self, event: Event) -> bytes:
         if type(event) is TextDelta:
             frame = self._text + _encode(event.text) + _TEXT_END
-            if self._thought:
-                self._thought.clear()
+            self._thinking = False
         else:
             frame = self._frame(event)
         if self._opening:
@@ -127,11 +126,9 @@ class Writer:
             case CallDelta():
                 return self._arguments(event)
             case ReasoningDelta(text):
-                self._thought.append(text)
-                return self._lead + b'{"reasoning_content":' + _encode(text) + _TEXT_END
+                return self._thought(_encode(text))
             case Sealed(seal):
-                thought, self._thought = "".join(self._thought), []
-                return self._chunk(self._sealed(seal, thought, ""))
+                return self._chunk(self._sealed(seal, ""))
             case CallStart():
                 return self._call(event)
             case Whole(Media() as media):
@@ -142,11 +139,11 @@ class Writer:
         return b""
 
     def _call(self, start: CallStart) -> bytes:
-        self._thought.clear()
+        self._thinking = False
         (self._custom if start.custom else self._bare).add(start.index)
         call = encode_call(ToolCall(start.id, start.name, "", custom=start.custom))
         delta: Json = {"tool_calls": [{"index": start.index, **call}]}
-        return self._chunk(delta | self._sealed(start.seal, "", start.id) if start.seal else delta)
+        return self._chunk(delta | self._sealed(start.seal, start.id) if start.seal else delta)
 
     def _arguments(self, delta: CallDelta) -> bytes:
         if delta.arguments:
@@ -155,10 +152,18 @@ class Writer:
         values = (self._lead, delta.index, holder, _encode(delta.arguments), _DELTA_END)
         return b'%b{"tool_calls":[{"index":%d,%b:%b}}]}%b' % values
 
-    def _sealed(self, seal: Seal, thought: str, call_id: str) -> Json:
-        sent = len(self._details)
-        add_details(self._details, seal, thought, call_id)
-        return {"reasoning_details": self._details[sent:]}
+    def _thought(self, text: bytes) -> bytes:
+        """The text also fills the entry that its seal will complete: a signature is valid for those words alone."""
+        self._detail += not self._thinking
+        self._thinking = True
+        delta = b'{"reasoning_content":%b,"reasoning_details":[{"type":"reasoning.text","text":%b,"index":%d}]}'
+        return self._lead + delta % (text, text, self._detail) + _DELTA_END
+
+    def _sealed(self, seal: Seal, call_id: str) -> Json:
+        entry = sealing_detail(seal, has_text=self._thinking, call_id=call_id)
+        self._detail += not (self._thinking and "signature" in entry)
+        self._thinking = False
+        return {"reasoning_details": [entry | {"index": self._detail}]}
 
     def _chunk(self, delta: Json) -> bytes:
         return self._lead + _encode(delta) + _DELTA_END

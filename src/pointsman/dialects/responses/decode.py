@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from pointsman.dialects import efforts, parsing
 from pointsman.dialects.chat import common
-from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, OBJECT, STR, field
+from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, STR, field
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.dialects.responses import wire
 from pointsman.dialects.responses.history import History
@@ -31,7 +31,7 @@ _NO_OPTIONS = wire.ReasoningOptions()
 
 
 def decode_request(fields: dict[str, Raw], size: int) -> Request:
-    extras = _extras(fields)
+    extras = common.extras(fields, _KNOWN, _KNOWN_WITHIN)
     history = History(field(fields, "instructions", STR, ""))
     if has_input := fields.get("input", parsing.NULL) != parsing.NULL:
         history.read(fields["input"])
@@ -64,14 +64,6 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
         fields=fields,
         size=size,
     )
-
-
-def _extras(fields: dict[str, Raw]) -> dict[str, Raw]:
-    found = parsing.extras(fields, _KNOWN)
-    for name, known in _KNOWN_WITHIN.items():
-        if members := field(fields, name, OBJECT, None):
-            found |= parsing.extras(members, known, f"{name}.")
-    return found
 
 
 def _tools(

@@ -7,9 +7,6 @@ from pointsman.dialects.forwarding import Settings
 from pointsman.dialects.request import OutputFormat, Reasoning, Request, Text, Tool, Turn
 from pointsman.dialects.responses.transcript import Json, encode_turns
 
-_LEAST_CAP = 16
-"""OpenAI refuses a smaller one, which other dialects allow."""
-
 
 def path(request: Request) -> str:
     return "/responses"
@@ -56,7 +53,6 @@ def _stateless(request: Request, quirks: Quirks) -> Settings:
         "store": False,
         "include": ["reasoning.encrypted_content"] if reasons else None,
         "reasoning.summary": "auto" if reasons and request.show_reasoning else None,
-        "max_output_tokens": None if request.max_output is None else max(request.max_output, _LEAST_CAP),
     }
 
 

@@ -62,8 +62,6 @@ class _Open(Struct, gc=False):
 class Writer:
     """Adds each item once and finishes it once. Calls stay open side by side while their arguments may interleave."""
 
-    __slots__ = ("_calls", "_framed", "_frames", "_head", "_output", "_request", "_sequence", "_talk", "_unfinished")
-
     def __init__(self, head: Head, request: Request, *, framed: bool) -> None:
         self._framed = framed
         self._head = head
@@ -74,6 +72,7 @@ class Writer:
         self._talk: _Open | None = None  # The open message or reasoning item.
         self._calls: dict[int, _Open] = {}
         self._unfinished: deque[int] = deque()
+        self._seal_ids: set[str] = set()  # xAI gives one id to several items, which the SDK refuses.
         if framed:
             opening = _response(head, request, "in_progress", [])
             self._emit("created", response=opening)
@@ -141,7 +140,8 @@ class Writer:
 
     def _seal(self, seal: Seal) -> None:
         """OpenAI's seal is valid only under its own id, which an item that is already open does not have."""
-        own_id = seal.id if seal.dialect == "responses" else ""
+        own_id = seal.id if seal.dialect == "responses" and seal.id not in self._seal_ids else ""
+        self._seal_ids.add(own_id)
         sealed = {"encrypted_content": seals.pack(seal, "responses")}
         if self._talk and self._talk.kind == "reasoning" and not own_id:
             self._talk.item |= sealed
