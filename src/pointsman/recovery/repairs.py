@@ -79,6 +79,10 @@ def _seal(failure: Failure, plight: Plight) -> Repair:
     return Repair(replace(plight.manner, strip_seals=True), "reasoning signed elsewhere is removed", lasting=False)
 
 
+def _reasoning_field(failure: Failure, plight: Plight) -> Repair:
+    return _quirk(plight, "its reasoning is sent back with its tool calls", reasoning_field="reasoning_content")
+
+
 def _sampling(failure: Failure, plight: Plight) -> Repair:
     # A value out of range is this caller's alone.
     return _quirk(plight, "sampling settings are removed", lasting=failure.kind == "capability", sampling=False)
@@ -102,6 +106,7 @@ _REPAIRS: dict[str, tuple[Callable[[Failure, Plight], Repair | None], int]] = {
     "output_cap": (_output_cap, 2),
     "cap_field": (_cap_field, 1),
     "seal": (_seal, 1),
+    "reasoning_field": (_reasoning_field, 1),
     "sampling": (_sampling, 1),
     "system_role": (_system_role, 2),
     "call_id": (_call_id, 1),

@@ -91,7 +91,7 @@ class Call:
         journal, engine, model, manner = self._journal, self._engine, self.model, self._manner
         provider, signals = model.provider, journal.signals
         keys = await engine.client.keys.of(provider)
-        self._check(keys[0])
+        await self._check(keys[0])
         self._key = engine.memory.keys.pick(
             provider.name, len(keys), signals.conversation, journal.at + self._start, self._tried_keys
         )
@@ -113,12 +113,14 @@ class Call:
         self._notes += outbound.notes
         return exchange
 
-    def _check(self, key: str) -> None:
+    async def _check(self, key: str) -> None:
         """Fails as the provider should, where sending is pointless or would go wrong silently."""
-        provider, window = self.model.provider, self.model.window
+        provider = self.model.provider
         if not key and provider.key_env and not provider.local:
             raise UpstreamError(Failure("auth", f"there is no key for {provider.name}: set {provider.key_env}"))
-        if self._manner.quirks.truncates and window and self._tokens > window:
+        if self._manner.quirks.truncates and self._tokens > (
+            window := await self._engine.deployment.true_window(self.model)
+        ):
             message = f"about {self._tokens} tokens do not fit its window of {window}, and it would cut them silently"
             raise UpstreamError(Failure("overflow", message, window=window, input_tokens=self._tokens))
 

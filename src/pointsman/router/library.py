@@ -15,11 +15,13 @@ from pointsman.errors import RequestError
 from pointsman.money import Usage
 from pointsman.policy.decision import Decision
 from pointsman.policy.ranking import subagent_guide
+from pointsman.router import sessions
 from pointsman.router.choice import dry_run
 from pointsman.router.clock import Clock
 from pointsman.router.engine import Engine
 from pointsman.router.explanation import explain_command
 from pointsman.router.run import Run
+from pointsman.state.values import Session
 from pointsman.terms import DIALECTS, Dialect
 
 if TYPE_CHECKING:
@@ -108,6 +110,12 @@ class RouterBase:
     def observe(self, observer: "Callable[[Row], None]") -> None:
         """Calls `observer` with the ledger row of each finished request."""
         self.engine.observers.append(observer)
+
+    def set_session(
+        self, session: str, *, model: str | None = None, effort: str | None = None, vendor: str | None = None
+    ) -> Session:
+        """Chooses for the requests whose `x-pointsman-session` header is `session`. An empty string clears a choice."""
+        return sessions.update(self.engine, session, model=model, effort=effort, vendor=vendor)
 
     def subagent_guide(self) -> str:
         """Advice for an agent that picks models for its own subagents."""

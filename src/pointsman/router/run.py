@@ -41,6 +41,8 @@ class Run:
         settings = await engine.ready()
         self._choice = Choice(engine, settings, self._request, self._headers)
         journal = self._journal = self._choice.journal
+        if journal.signals.session:
+            engine.memory.seen.put(journal.signals.session, None)
         try:
             engine.ledger.check_budget(settings.config.budget, journal.signals.session, journal.at)
             decision = self._decision = await self._choice.make()

@@ -13,6 +13,7 @@ from pointsman.web import asgi
 from pointsman.web.routes import Route, inference_route, likely_dialect
 
 log = logging.getLogger("pointsman")
+_HEALTHY = b'{"status":"ok","service":"pointsman"}'
 
 
 class RouterApp:
@@ -31,8 +32,10 @@ class RouterApp:
         route = inference_route(path, scope["query_string"])
         try:
             self.guard.check_source(headers)
-            if path != "/health":
-                self.guard.check_token(scope, headers)
+            if path == "/health":
+                await asgi.respond(send, _HEALTHY, {})
+                return
+            self.guard.check_token(scope, headers)
             if route:
                 await self._infer(route, scope, headers, receive, send)
             else:

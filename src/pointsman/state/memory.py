@@ -28,6 +28,8 @@ class Memory:
         self.rests = Rests()
         self.keys = Keyring()
         self.sessions: Recent[str, Session] = Recent(SESSIONS)
+        """Those with choices. They are kept apart, so that no amount of other traffic can push a pin out."""
+        self.seen: Recent[str, None] = Recent(SESSIONS)
         self.conversations: Recent[str, Conversation] = Recent(CONVERSATIONS)
         self.manners: dict[str, Manner] = {}
         # Ledger rows share these two, so they are replaced, never edited.

@@ -1,0 +1,66 @@
+"""Routes that give a session a model, a vendor and an effort."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from starlette.requests import Request
+
+from pointsman.dialects import ids
+from pointsman.errors import RequestError
+from pointsman.router.engine import Engine
+from pointsman.router.sessions import LEVELS, known, update
+from pointsman.server.endpoints import admin_route, body_of
+from pointsman.state.values import Session
+
+
+class _New(Struct, forbid_unknown_fields=True):
+    prefix: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.-]{0,64}\Z")] = ""
+
+
+class _Choice(Struct, forbid_unknown_fields=True):
+    model: str | None = None
+    reasoning: str | None = None
+    vendor: str | None = None
+
+
+async def _create(engine: Engine, request: Request) -> object:
+    session_id = ids.mint((await body_of(request, _New)).prefix)
+    engine.memory.sessions.put(session_id, Session())
+    return {"session_id": session_id}
+
+
+def _find(engine: Engine, request: Request) -> tuple[str, Session]:
+    session_id = request.path_params["id"]
+    if (session := known(engine, session_id)) is None:
+        raise RequestError(f"There is no session {session_id!r}. POST /v1/session makes one.", status=404)
+    return session_id, session
+
+
+def _describe(session_id: str, session: Session) -> dict[str, object]:
+    return {
+        "id": session_id,
+        "model": session.model,
+        "vendor": session.vendor,
+        "reasoning": session.effort or "auto",
+        "levels": LEVELS,
+    }
+
+
+async def _show(engine: Engine, request: Request) -> object:
+    return _describe(*_find(engine, request))
+
+
+async def _set(engine: Engine, request: Request) -> object:
+    session_id, _ = _find(engine, request)
+    asked = await body_of(request, _Choice)
+    await engine.ready()
+    return _describe(
+        session_id, update(engine, session_id, model=asked.model, effort=asked.reasoning, vendor=asked.vendor)
+    )
+
+
+ROUTES = [
+    admin_route("POST", "/v1/session", _create),
+    admin_route("GET", "/v1/session/{id:path}", _show),
+    admin_route("POST", "/v1/session/{id:path}", _set),
+]

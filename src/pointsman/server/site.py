@@ -1,0 +1,30 @@
+"""Every route that is not inference, on Starlette. Errors rise to `RouterApp`, which shapes them."""
+
+from starlette.exceptions import HTTPException
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Router
+
+from pointsman.errors import RequestError
+from pointsman.router.engine import Engine
+from pointsman.server import admin, advice, listing, sessions
+from pointsman.web.asgi import App, Receive, Scope, Send
+
+
+def site(engine: Engine) -> App:
+    routes = Router([*listing.ROUTES, *advice.ROUTES, *admin.ROUTES, *sessions.ROUTES], redirect_slashes=False)
+    handled = ExceptionMiddleware(routes, {HTTPException: _no_route})
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await handled({**scope, "app": app, "pointsman.engine": engine}, receive, send)
+
+    return app
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    message = f"There is no route {request.method} {request.scope['path']}."
+    if request.scope["path"] in ("/chat/completions", "/responses", "/messages"):
+        message += " Add /v1 to the base URL."
+    raise RequestError(message, status=error.status_code, code="not_found")
