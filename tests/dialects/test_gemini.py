@@ -399,7 +399,8 @@ def test_claudes_thinking_comes_back_whole_through_the_sdk():
         [ReasoningDelta("Let me "), ReasoningDelta("think."), Sealed(seal), TextDelta("A"), TextDelta("B")]
     )
     history = [it.candidates[0].content.model_dump(mode="json", exclude_none=True) for it in chunks]
-    assert decoded(gemini, {"contents": HI + history}).turns[1].parts == [Reasoning("Let me think.", seal), Text("AB")]
+    for kept in (history, [model(*(part for content in history for part in content["parts"]))]):
+        assert decoded(gemini, {"contents": HI + kept}).turns[1].parts == [Reasoning("Let me think.", seal), Text("AB")]
 
 
 def test_without_sse_the_stream_is_one_json_array_even_when_it_fails():

@@ -56,7 +56,16 @@ class _Calls:
         self._unanswered.clear()
         self._by_name.clear()
 
-    def made(self, call: ToolCall) -> ToolCall:
+    def paired(self, found: list[Part | Response]) -> list[Part]:
+        parts: list[Part] = []
+        for part in found:
+            if isinstance(part, Response):
+                parts.append(self._answered(part))
+            else:
+                parts.append(self._made(part) if type(part) is ToolCall else part)
+        return parts
+
+    def _made(self, call: ToolCall) -> ToolCall:
         if not call.name:
             raise RequestError("A `functionCall` needs a `name`.")
         self._count += 1
@@ -66,7 +75,7 @@ class _Calls:
         self._by_name[call.name].append(call.id)
         return call
 
-    def answered(self, response: Response) -> Part:
+    def _answered(self, response: Response) -> Part:
         call_id = response.id
         named = self._by_name[response.name]
         while call_id not in self._unanswered and named:
@@ -80,27 +89,37 @@ class _Calls:
 def read_turns(raw: Raw | None) -> list[Turn]:
     calls = _Calls()
     turns: list[Turn] = []
+    in_pieces: set[int] = set()
+    previous = None
     for word, found in _contents(raw):
-        role = _ROLES.get(word and word.lower())
-        if role is None:
-            raise RequestError(f"A `role` in `contents` must be user or model, not {str(word)[:40]!r}.")
-        if role == "assistant" and turns and turns[-1].role != role:
-            calls.begin_step()
-        parts = [
-            calls.answered(part) if isinstance(part, Response) else calls.made(part) if type(part) is ToolCall else part
-            for part in found
-        ]
+        role = _ROLES.get(word) or _role(word)
         if role != "assistant":
-            turns.append(Turn(role, results_first(parts)))
-        elif turns and turns[-1].role == role:
-            turns[-1].parts.extend(parts)
+            turns.append(Turn(role, results_first(calls.paired(found))))
+        elif previous == role:
+            turns[-1].parts.extend(calls.paired(found))
+            in_pieces.add(len(turns) - 1)
         else:
-            turns.append(Turn(role, parts))
+            calls.begin_step()
+            turns.append(Turn(role, calls.paired(found)))
+            if Reasoning in map(type, found) and any(map(_is_sealed_elsewhere, found)):
+                in_pieces.add(len(turns) - 1)
+        previous = role
     if not turns:
         raise RequestError("The request has no `contents`. Send at least one.")
-    return gathered(
-        [Turn("assistant", _mended(it.parts)) if it.role == "assistant" and len(it.parts) > 1 else it for it in turns]
-    )
+    for place in in_pieces:
+        turns[place] = Turn("assistant", _mended(turns[place].parts))
+    return gathered(turns)
+
+
+def _role(word: str | None) -> _Role:
+    role = _ROLES.get(str(word).lower())
+    if role is None:
+        raise RequestError(f"A `role` in `contents` must be user or model, not {str(word)[:40]!r}.")
+    return role
+
+
+def _is_sealed_elsewhere(part: object) -> bool:
+    return isinstance(part, Text | Reasoning) and part.seal is not None and part.seal.dialect != "gemini"
 
 
 def read_instructions(raw: Raw | None) -> list[Turn]:
@@ -144,7 +163,7 @@ def _joined(run: list[Part]) -> Iterator[Part]:
         if part.seal is None and not (isinstance(part, Text) and part.origin):
             pieces.append(part.text)
             continue
-        if part.seal and part.seal.dialect != "gemini":
+        if _is_sealed_elsewhere(part):
             part = replace(part, text="".join([*pieces, part.text]))
         elif any(pieces):
             yield kind("".join(pieces))

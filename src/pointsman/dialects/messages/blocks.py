@@ -83,7 +83,7 @@ def _media(part: Media) -> Members:
 
 
 def _result(part: ToolResult) -> Members:
-    content = [block(item) for item in part.content if is_sendable(item)]
+    content = list(map(block, filter(is_sendable, part.content)))
     result: Members = {"type": "tool_result", "tool_use_id": part.call_id, "content": content or ""}
     if part.is_error:
         result |= {"is_error": True, "content": content or "The tool failed."}  # An empty error is refused.

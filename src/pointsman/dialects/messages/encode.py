@@ -77,9 +77,9 @@ def _stays_system(turns: list[Turn], index: int, quirks: Quirks) -> bool:
 
 
 def _content(turn: Turn) -> list[object]:
-    if turn.role == "assistant":
-        return [block(spoken(part) if type(part) is Media else part) for part in turn.parts]
-    return [block(part) for part in results_first(turn.parts)]
+    if turn.role != "assistant":
+        return list(map(block, results_first(turn.parts)))
+    return [block(spoken(part) if type(part) is Media else part) for part in turn.parts]
 
 
 def _tools(request: Request) -> list[object]:
