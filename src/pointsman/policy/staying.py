@@ -1,5 +1,7 @@
 """Whether a conversation keeps the model that it has, though its lane now points at another."""
 
+import math
+
 from pointsman.catalog.model import Model
 from pointsman.catalog.registry import Registry
 from pointsman.judge.verdict import Verdict
@@ -17,11 +19,11 @@ from pointsman.state.values import Conversation
 STICKY_SECONDS = {"openai": 1800, "codex": 1800, "gemini": 3600}
 STICKY_DEFAULT = 300
 
-AGENT_CALLS = 8
-PLAIN_CALLS = 3
-"""The calls over which a switch must pay for itself, with tools on offer and without."""
-RETURN_ODDS = 0.5
-"""The chance that the conversation wants its old model back after that model's cache has expired."""
+AGENT_PACE = 60
+PLAIN_PACE = 100
+"""Seconds between the calls that a lower tier can serve, with tools on offer and without."""
+ABSENCE = 900
+"""The mean time, in seconds, until a conversation wants the model back that it left."""
 LEAST_OUTPUT = 200
 
 
@@ -63,15 +65,17 @@ def stay(
     if held is wanted:
         return wanted, ""
     if compaction:
-        return _by_cost(held, wanted, signals, last, situation.now, calls=1, return_odds=0)
+        return _by_cost(held, wanted, signals, last, situation.now, calls=1, expiry=0)
     if _outranks(wanted, held, lane, screen.registry):
         return wanted, f"It leaves {held.name} at once, as this needs more."
     if signals.just_compacted:
         return wanted, f"A compaction has just ended the cache on {held.name}, so moving is cheap."
     if signals.steps:
         return held, f"It stays on {held.name} through the tool loop."
-    calls = AGENT_CALLS if signals.tools else PLAIN_CALLS
-    return _by_cost(held, wanted, signals, last, situation.now, calls, RETURN_ODDS)
+    # A switch must pay for itself while the cache that it writes lasts, and may outlast the cache that it leaves.
+    calls = max(1, wanted.provider.cache_seconds // (AGENT_PACE if signals.tools else PLAIN_PACE))
+    expiry = math.exp(-held.provider.cache_seconds / ABSENCE)
+    return _by_cost(held, wanted, signals, last, situation.now, calls, expiry)
 
 
 def _outranks(wanted: Model, held: Model, lane: Lane, registry: Registry) -> bool:
@@ -81,8 +85,9 @@ def _outranks(wanted: Model, held: Model, lane: Lane, registry: Registry) -> boo
 
 
 def _by_cost(
-    held: Model, wanted: Model, signals: Signals, last: Conversation, now: float, calls: int, return_odds: float
+    held: Model, wanted: Model, signals: Signals, last: Conversation, now: float, calls: int, expiry: float
 ) -> tuple[Model, str]:
+    """Compares `calls` calls on each. `expiry` is the chance of having to write the held model's cache again."""
     warm = warm_tokens(last, held.name, now)
     if not warm:
         return wanted, f"{held.name} has no warm cache to lose."
@@ -93,7 +98,7 @@ def _by_cost(
     staying = _bill(held.prices, size, warm, output, calls)
     moving = _bill(wanted.prices, size, min(size, warm_tokens(last, wanted.name, now)), output, calls)
     rewarming = held.prices.cost(Usage(cache_write=warm)) - held.prices.cost(Usage(cache_read=warm))
-    if moving + return_odds * rewarming < staying:
+    if moving + expiry * rewarming < staying:
         return wanted, f"Leaving {held.name} saves more than its warm cache is worth."
     return held, f"It stays on {held.name}: its warm cache is worth more than {wanted.name} would save."
 
