@@ -184,6 +184,7 @@ def test_every_way_of_asking_for_an_effort(body, effort):
     ("body", "effort", "sent"),
     [
         ({"reasoning_effort": "auto"}, None, {}),
+        ({"reasoning": None}, "low", {"reasoning": None, "reasoning_effort": "low"}),
         ({"reasoning_effort": "ultra"}, "max", {"reasoning_effort": "max"}),
         ({"reasoning": {"max_tokens": 30000}}, "low", {"reasoning": {"effort": "low"}}),
         ({"thinking": {"type": "disabled"}}, "low", {"thinking": {"type": "disabled"}}),

@@ -29,7 +29,7 @@ _STOP: Decoder[str | list[str]] = Decoder(str | list[str])
 _STREAM_OPTIONS = Decoder(wire.StreamOptions)
 _REASONING = Decoder(wire.ReasoningOptions)
 _THINKING: Decoder[wire.Thinking | bool] = Decoder(wire.Thinking | bool)
-_NO_OPTIONS = wire.ReasoningOptions()
+NO_OPTIONS = wire.ReasoningOptions()
 
 
 def decode_request(fields: dict[str, Raw], size: int) -> Request:
@@ -73,7 +73,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
 
 
 def reasoning_options(fields: dict[str, Raw]) -> wire.ReasoningOptions:
-    return field(fields, "reasoning", _REASONING, _NO_OPTIONS)
+    return field(fields, "reasoning", _REASONING, NO_OPTIONS)
 
 
 def thinking_is_off(fields: dict[str, Raw]) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 from pointsman.catalog.model import Quirks
 from pointsman.dialects import efforts, forwarding, parsing
 from pointsman.dialects.chat import common
-from pointsman.dialects.chat.decode import reasoning_options, thinking_is_off
+from pointsman.dialects.chat.decode import NO_OPTIONS, reasoning_options, thinking_is_off
 from pointsman.dialects.chat.transcript import MARKERS, encode_turns
 from pointsman.dialects.forwarding import Settings
 from pointsman.dialects.request import OutputFormat, Reasoning, Request, Tool
@@ -71,7 +71,7 @@ def _effort(request: Request) -> Settings:
     options = reasoning_options(fields)
     if options.enabled is False or thinking_is_off(fields):
         return {"reasoning_effort": None}  # Any level would turn it back on.
-    if "reasoning" not in fields or "reasoning_effort" in fields:
+    if options is NO_OPTIONS or parsing.field(fields, "reasoning_effort", parsing.STR, ""):
         return {"reasoning_effort": request.effort}
     if options.max_tokens is not None and efforts.level(options.max_tokens) == request.effort:
         return {"reasoning.max_tokens": options.max_tokens}
