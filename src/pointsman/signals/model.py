@@ -20,6 +20,8 @@ class Wording(Struct, frozen=True, gc=False):
     """Name and arguments of the newest tool call in this turn."""
     last_result: str = ""
     """The newest tool result in this turn."""
+    turn_before: str = ""
+    """What `Signals.turn` was in the user turn before this one."""
 
 
 class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -28,7 +30,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     model: str = "auto"
     """The name that the caller asked for."""
     client: str = ""
-    """`claude-code`, `codex`, `opencode`, `gemini-cli`, or empty."""
+    """`claude-code`, `codex`, `opencode`, `gemini-cli`, `aider`, or empty."""
     session: str = ""
     """The session that the client named, if any."""
     conversation: str = ""
@@ -65,6 +67,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     steps: int = 0
     """Tool steps since the user last spoke."""
     failed_steps: int = 0
+    """How many of the newest eight failed, and have not succeeded since."""
     tools: int = 0
     """How many tools are offered."""
     sealed: bool = False

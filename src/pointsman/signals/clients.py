@@ -1,0 +1,108 @@
+"""The clients that we know, and how each is recognised."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from pointsman.dialects.request import Request
+from pointsman.signals import labels
+from pointsman.signals.history import History
+from pointsman.signals.labels import Headers, Labels
+from pointsman.signals.words import PLAIN, Voice
+from pointsman.terms import EFFORTS, Effort
+
+
+class Client(Struct, frozen=True, gc=False):
+    name: str
+    agents: tuple[str, ...] = ()
+    """Openings of its User-Agent."""
+    marks: tuple[str, ...] = ()
+    """Headers and body fields that only it sends."""
+    openings: tuple[str, ...] = ()
+    """Of its instructions."""
+    voice: Voice = PLAIN
+    default_efforts: tuple[Effort, ...] = ()
+    """What it sends though the user chose nothing."""
+    labels: Callable[[Request, Headers, History], Labels] | None = None
+
+
+_AIDER = Voice(
+    canned=(
+        "Change the greeting to be more casual",
+        "Change get_factorial() to use math.factorial",
+        "Refactor hello() into its own file",
+        "Replace is_prime with a call to sympy",
+        "I switched to a new code base.",
+        "I am not sharing any files",
+        "I have *added these files to the chat*",
+        "Here are summaries of some files present in my git repository",
+        "Here are some READ ONLY files",
+        "I am working with you on code in a git repository",
+        "Don't try and edit any existing code without asking me",
+        "I committed the changes with git hash",
+        "I updated the files.",
+    ),
+    appended=(
+        "To suggest changes to a file you MUST",
+        "# *SEARCH/REPLACE block* Rules:",
+        "# File editing rules:",
+        "# V4A Diff Format Rules:",
+    ),
+)
+
+CLIENTS = (
+    Client(
+        "claude-code",
+        agents=("claude-cli/",),
+        marks=("x-claude-code-session-id", "x-claude-code-request-class", "x-claude-code-agent-id"),
+        openings=("x-anthropic-billing-header:", "You are Claude Code"),
+        voice=Voice(last_part=True),
+        default_efforts=("high",),
+        labels=labels.claude_code,
+    ),
+    Client(
+        "codex",
+        agents=("codex_", "codex-"),
+        marks=("x-codex-turn-metadata", "x-openai-subagent", "x-codex-parent-thread-id", "client_metadata"),
+        openings=("You are Codex", "You are a coding agent running in the Codex CLI"),
+        labels=labels.codex,
+    ),
+    Client(
+        "opencode",
+        agents=("opencode/",),
+        marks=("x-opencode-session-id", "x-parent-session-id"),
+        openings=("You are opencode", "You are OpenCode"),
+        voice=Voice(canned=("What did we do so far?",), quoted=True),
+        labels=labels.opencode,
+    ),
+    Client(
+        "gemini-cli",
+        agents=("GeminiCLI",),
+        openings=("You are Gemini CLI",),
+        voice=Voice(last_part=True),
+        default_efforts=EFFORTS[1:],  # Its thinking settings follow from the model's name.
+        labels=labels.gemini_cli,
+    ),
+    Client(
+        "aider",
+        openings=tuple(f"Act as an expert {role}" for role in ("software developer", "code analyst", "architect eng")),
+        voice=_AIDER,
+    ),
+)
+UNKNOWN = Client("")
+
+_AGENTS = tuple(agent for client in CLIENTS for agent in client.agents)
+_MARKS = {mark: client for client in CLIENTS for mark in client.marks}
+_OPENINGS = tuple(opening for client in CLIENTS for opening in client.openings)
+
+
+def recognise(request: Request, headers: Headers, instructions: str) -> Client:
+    """A proxy or the library may lose the headers, so the body alone is enough."""
+    if (agent := headers.get("user-agent", "")).startswith(_AGENTS):
+        return next(client for client in CLIENTS if agent.startswith(client.agents))
+    for mark, client in _MARKS.items():
+        if mark in headers or mark in request.fields:
+            return client
+    if instructions.startswith(_OPENINGS):
+        return next(client for client in CLIENTS if instructions.startswith(client.openings))
+    return UNKNOWN

@@ -1,0 +1,96 @@
+"""The `pointsman` field, in which a caller states what a call is for."""
+
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import TypeVar, get_args
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from pointsman.dialects import parsing
+from pointsman.errors import RequestError
+from pointsman.terms import DIFFICULTIES, EFFORT_NAMES, Billing, Difficulty, Effort
+
+Word = TypeVar("Word", bound=str)
+
+LONGEST_VALUE = 256
+MOST_RISKS = 32
+
+_KEYS = ("purpose", "mode", "risk", "difficulty", "effort", "vendor", "pin", "skill", "billing")
+_BILLINGS: tuple[Billing, ...] = get_args(Billing)
+_EFFORTS = (*EFFORT_NAMES, "auto")
+_RISKS: Decoder[str | list[str]] = Decoder(str | list[str])
+
+
+class Intent(Struct, frozen=True, gc=False):
+    purpose: str = ""
+    mode: str = ""
+    risks: frozenset[str] = frozenset()
+    difficulty: Difficulty | None = None
+    effort: Effort | None = None
+    effort_auto: bool = False
+    vendor: str = ""
+    pin: str = ""
+    skill: str = ""
+    billing: Billing | None = None
+
+
+_UNSTATED = Intent()
+
+
+def read_intent(fields: Mapping[str, Raw]) -> Intent:
+    """From the top level of a body. An empty string counts as absent. Raises `RequestError`."""
+    if "pointsman" not in fields and "pointsman_billing" not in fields:
+        return _UNSTATED
+    members: dict[str, Raw] = parsing.field(fields, "pointsman", parsing.OBJECT, {})
+    for key in members:
+        if key not in _KEYS:
+            raise RequestError(f"`pointsman` has no key {key[:40]!r}. {_advice(key, _KEYS)}")
+    stated = {f"pointsman.{key}": raw for key, raw in members.items()}
+    effort = _one_of(stated, "pointsman.effort", _EFFORTS)
+    billing = _one_of(fields, "pointsman_billing", _BILLINGS)
+    return Intent(
+        purpose=_text(stated, "pointsman.purpose").lower(),
+        mode=_text(stated, "pointsman.mode").lower(),
+        risks=_risks(stated, "pointsman.risk"),
+        difficulty=_one_of(stated, "pointsman.difficulty", DIFFICULTIES),
+        effort=EFFORT_NAMES.get(effort or ""),
+        effort_auto=effort == "auto",
+        vendor=_text(stated, "pointsman.vendor"),
+        pin=_text(stated, "pointsman.pin"),
+        skill=_text(stated, "pointsman.skill"),
+        billing=_one_of(stated, "pointsman.billing", _BILLINGS) or billing,
+    )
+
+
+def _text(fields: Mapping[str, Raw], name: str) -> str:
+    return _checked(parsing.field(fields, name, parsing.STR, ""), name)
+
+
+def _checked(text: str, name: str) -> str:
+    """These values reach the ledger, headers and terminals."""
+    if len(text) > LONGEST_VALUE:
+        raise RequestError(f"`{name}` is longer than {LONGEST_VALUE} characters.")
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+
+
+def _one_of(fields: Mapping[str, Raw], name: str, words: Collection[Word]) -> Word | None:
+    if not (text := _text(fields, name).lower()):
+        return None
+    for word in words:
+        if word == text:
+            return word
+    raise RequestError(f"`{name}` cannot be {text!r}. {_advice(text, words)}")
+
+
+def _risks(fields: Mapping[str, Raw], name: str) -> frozenset[str]:
+    stated = parsing.field(fields, name, _RISKS, "")
+    risks = [stated] if isinstance(stated, str) else stated
+    if len(risks) > MOST_RISKS:
+        raise RequestError(f"`{name}` lists more than {MOST_RISKS} risks.")
+    return frozenset(_checked(risk, name).lower() for risk in risks) - {""}
+
+
+def _advice(wrong: str, known: Collection[str]) -> str:
+    near = get_close_matches(wrong[:LONGEST_VALUE].lower(), known, n=1)
+    return (f"Did you mean {near[0]!r}? " if near else "") + f"Use one of: {', '.join(known)}."

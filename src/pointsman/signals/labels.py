@@ -1,0 +1,207 @@
+"""What each coding agent says about a call, in its headers or else in the shape of the body.
+
+Labels are hints from an untrusted caller: one that cannot be read is ignored, and never refuses a request.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import TypeVar
+
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder
+
+from pointsman.dialects.request import Request, Text, Turn
+from pointsman.signals.history import History, instructions
+
+T = TypeVar("T")
+Headers = Mapping[str, str]
+
+_LONGEST_LABEL = 64 * 1024
+_NOTICES_READ = 12
+
+
+class Labels(Struct, frozen=True, gc=False):
+    session: str = ""
+    thread: str = ""
+    """One line of history among those of a session."""
+    subagent: bool = False
+    purpose: str = ""
+    planning: bool = False
+    compacted: bool = False
+
+
+class _ClaudeUser(Struct, gc=False):
+    session_id: str = ""
+
+
+class _Context(Struct, gc=False):
+    permission_mode: str = ""
+
+
+class _Safeguard(Struct, gc=False):
+    classifier_context: _Context | None = None
+
+
+class _Schema(Struct, gc=False):
+    properties: dict[str, Raw] = {}
+
+
+class _CodexTurn(Struct, gc=False):
+    session_id: str | None = None
+    thread_id: str | None = None
+    thread_source: str | None = None
+    request_kind: str | None = None
+    window_number: int | None = None
+
+
+class _CodexMetadata(_CodexTurn, rename={"turn": "x-codex-turn-metadata"}):
+    turn: str = ""
+
+
+_CLAUDE_USER = Decoder(_ClaudeUser)
+_SAFEGUARDS = Decoder(list[_Safeguard])
+_SCHEMA = Decoder(_Schema)
+_CODEX_TURN = Decoder(_CodexTurn)
+_CODEX_METADATA = Decoder(_CodexMetadata)
+
+_CLAUDE_COMPACTS = ("CRITICAL: Respond with TEXT ONLY", "Your task is to create a detailed summary of the conversation")
+_CLAUDE_PLANS = ("Plan mode is active", "Plan mode still active")
+
+
+def claude_code(request: Request, headers: Headers, history: History) -> Labels:
+    session = headers.get("x-claude-code-session-id")
+    if not session and (user := _decoded(request.user, _CLAUDE_USER)):
+        session = user.session_id
+    agent, kind = headers.get("x-claude-code-agent-id", ""), headers.get("x-claude-code-request-class")
+    purpose = ""
+    if kind == "compaction" or "x-claude-code-compaction" in headers:
+        purpose = "compact"
+    elif not request.tools and _wants_title(request):
+        purpose = "title"
+    elif kind == "auxiliary":
+        purpose = "predict" if request.tools else "classify"
+    elif kind is None and history.newest.words.startswith(_CLAUDE_COMPACTS):
+        purpose = "compact"
+    return Labels(
+        session=session or "",
+        thread=agent,
+        subagent=bool(agent) or kind == "subagent" or "cc_is_subagent=true" in _opening(request),
+        purpose=purpose,
+        planning=_claude_is_planning(request, history),
+        compacted=headers.get("x-claude-code-context-compacted", "") not in ("", "0", "false"),
+    )
+
+
+def _claude_is_planning(request: Request, history: History) -> bool:
+    for safeguard in _decoded(request.fields.get("safeguards"), _SAFEGUARDS) or ():
+        if safeguard.classifier_context and (mode := safeguard.classifier_context.permission_mode):
+            return mode == "plan"
+    for notice in islice(_notices(history), _NOTICES_READ):
+        if "Exited Plan Mode" in notice:
+            return False
+        if any(phrase in notice for phrase in _CLAUDE_PLANS):
+            return True
+    return False
+
+
+def codex(request: Request, headers: Headers, history: History) -> Labels:
+    turn = _decoded(headers.get("x-codex-turn-metadata"), _CODEX_TURN)
+    if turn is None and (body := _decoded(request.fields.get("client_metadata"), _CODEX_METADATA)):
+        turn = _decoded(body.turn, _CODEX_TURN) or body
+    turn = turn or _CodexTurn()
+    helper = headers.get("x-openai-subagent", "")
+    purpose = ""
+    if turn.thread_source == "thread_title":
+        purpose = "title"
+    elif turn.request_kind == "compaction" or helper == "compact" or _codex_compacts(request, history):
+        purpose = "compact"
+    elif helper == "review":
+        purpose = "review"
+    session = headers.get("session-id") or turn.session_id or request.cache_key
+    thread = headers.get("thread-id") or turn.thread_id or session
+    return Labels(
+        session=session,
+        # A compaction opens a new window, which no model has cached.
+        thread=f"{thread}#{turn.window_number or 0}" if thread else "",
+        subagent=bool(helper) or "x-codex-parent-thread-id" in headers or turn.thread_source == "subagent",
+        purpose=purpose,
+        planning=_codex_is_planning(request.turns),
+    )
+
+
+def _codex_compacts(request: Request, history: History) -> bool:
+    return not request.tools and history.newest.words.startswith("You are performing a CONTEXT CHECKPOINT COMPACTION")
+
+
+def _codex_is_planning(turns: list[Turn]) -> bool:
+    """By the heading of the newest such message. The text of every mode mentions the others."""
+    for text in _system_texts(turns):
+        if text.startswith("<collaboration_mode>"):
+            heading = text[:200].removeprefix("<collaboration_mode>").lstrip().partition("\n")[0].lower()
+            return "plan mode" in heading or "mode: plan" in heading
+    return False
+
+
+def opencode(request: Request, headers: Headers, history: History) -> Labels:
+    own = headers.get("x-opencode-session-id") or headers.get("x-session-id") or headers.get("x-session-affinity", "")
+    parent = headers.get("x-parent-session-id", "")
+    purpose = ""
+    if not request.tools:
+        role = _opening(request).partition("\n")[0].lower()
+        purpose = "title" if "title" in role else "compact" if "summar" in role else ""
+    return Labels(
+        session=parent or own,  # A subagent gets a session id of its own, but shares its parent's pin and budget.
+        thread=own if parent else "",
+        subagent=bool(parent),
+        purpose=purpose,
+        planning=any("plan mode" in reminder[:200].lower() for reminder in _reminders(history)),
+    )
+
+
+def gemini_cli(request: Request, headers: Headers, history: History) -> Labels:
+    tools = {tool.name for tool in request.tools}
+    compacts = not request.stream and any(
+        "<state_snapshot>" in text for text in (history.newest.words, *instructions(request.turns))
+    )
+    return Labels(
+        subagent="complete_task" in tools, purpose="compact" if compacts else "", planning="exit_plan_mode" in tools
+    )
+
+
+def _wants_title(request: Request) -> bool:
+    schema = _decoded(request.output_format and request.output_format.schema, _SCHEMA)
+    return schema is not None and "title" in schema.properties
+
+
+def _opening(request: Request) -> str:
+    return next(iter(instructions(request.turns)), "")[:300]
+
+
+def _system_texts(turns: list[Turn]) -> Iterator[str]:
+    """Newest first."""
+    for turn in [turn for turn in reversed(turns) if turn.role == "system"]:
+        yield from (part.text for part in reversed(turn.parts) if type(part) is Text)
+
+
+def _reminders(history: History) -> list[str]:
+    """What the client added to the user's newest words."""
+    parts = history.turns[history.newest.place].parts if history.speeches else ()
+    found = (part.text.partition("<system-reminder>")[2] for part in reversed(parts) if type(part) is Text)
+    return [reminder for reminder in found if reminder]
+
+
+def _notices(history: History) -> Iterator[str]:
+    """What the client has told the model since the conversation began, newest first."""
+    since = max(history.newest.place, 1)
+    yield from _system_texts(history.turns[since:])
+    yield from _reminders(history)
+    yield from _system_texts(history.turns[1:since])
+
+
+def _decoded(label: str | Raw | None, decoder: Decoder[T]) -> T | None:
+    if not label or len(label) > _LONGEST_LABEL:
+        return None
+    try:
+        return decoder.decode(label)
+    except (DecodeError, UnicodeError, RecursionError):
+        return None

@@ -1,0 +1,103 @@
+"""Joins what the caller states, what its client labels, and what the conversation shows. The first of them wins."""
+
+from pointsman.dialects import measure
+from pointsman.dialects.request import Request
+from pointsman.signals.clients import Client, recognise
+from pointsman.signals.history import History, instructions, read_history
+from pointsman.signals.intent import LONGEST_VALUE, Intent, read_intent
+from pointsman.signals.labels import Headers, Labels
+from pointsman.signals.model import Signals, Wording
+from pointsman.signals.shell import quotes_danger
+from pointsman.signals.steps import read_progress
+from pointsman.signals.text import clip, digest
+from pointsman.terms import Effort
+
+_NO_LABELS = Labels()
+_OPENING = 512
+_MAIN_LINE = frozenset({"", "main_loop", "agent", "compact"})
+"""Purposes whose calls continue the session's own history. Any other call has a history of its own."""
+
+
+def read(request: Request, headers: Headers) -> tuple[Signals, Wording]:
+    """Header names are in lower case. Raises `RequestError` when the `pointsman` field is wrong."""
+    intent = read_intent(request.fields)
+    prompts = instructions(request.turns)
+    client = recognise(request, headers, prompts[0] if prompts else "")
+    history = read_history(request.turns, client.voice)
+    labels = client.labels(request, headers, history) if client.labels else _NO_LABELS
+    progress, size, speeches = read_progress(history), measure(request), history.speeches
+
+    session = _bounded(headers.get("x-pointsman-session") or labels.session or headers.get("x-session-id", ""))
+    purpose = intent.purpose or labels.purpose
+    prompt = prompts[-1] if prompts else ""  # Claude Code's first is a billing line, which varies.
+    effort, cap, auto = _effort(request, intent, client)
+    signals = Signals(
+        model=_bounded(request.model),
+        client=client.name,
+        session=session,
+        conversation=_conversation(session, labels, purpose, prompt, history),
+        turn=history.newest.digest(),
+        purpose=purpose,
+        mode=intent.mode or ("plan" if labels.planning and not labels.purpose else ""),
+        subagent=labels.subagent,
+        just_compacted=labels.compacted or history.summarised,
+        risks=intent.risks | progress.risks | _spoken_risks(history),
+        difficulty=intent.difficulty,
+        effort=effort,
+        effort_cap=cap,
+        effort_auto=auto,
+        vendor=intent.vendor,
+        pin=intent.pin,
+        skill=intent.skill,
+        billing=intent.billing,
+        needs=size.needs,
+        bound_to=size.bound_to,
+        tokens=size.tokens,
+        max_output=request.max_output,
+        user_turns=history.user_turns,
+        steps=progress.steps,
+        failed_steps=progress.failed,
+        tools=len(request.tools),
+        sealed=progress.sealed,
+    )
+    wording = Wording(
+        words=history.newest.words,
+        instructions=prompt[:_OPENING],
+        last_call=progress.last_call,
+        last_result=progress.last_result,
+        earlier=tuple([speech.words for speech in speeches[1:]]),
+        context=history.context() if len(speeches) > 1 else (),
+        turn_before=speeches[1].digest() if len(speeches) > 1 else "",
+    )
+    return signals, wording
+
+
+def _effort(request: Request, intent: Intent, client: Client) -> tuple[Effort | None, Effort | None, bool]:
+    """The chosen effort, the cap, and whether the verdict's was asked for."""
+    if intent.effort or intent.effort_auto:
+        return intent.effort, None, intent.effort_auto
+    if request.effort in client.default_efforts:
+        return None, request.effort, False
+    return request.effort, None, request.effort_auto
+
+
+def _spoken_risks(history: History) -> set[str]:
+    risks = {"user_correcting"} if history.interrupted else set()
+    if quotes_danger(history.newest.words):
+        risks.add("high_risk_surface")
+    return risks
+
+
+def _conversation(session: str, labels: Labels, purpose: str, prompt: str, history: History) -> str:
+    if session and (labels.thread or not labels.subagent):
+        line = f"{session}/{_bounded(labels.thread)}" if labels.thread else session
+    else:
+        line = digest(f"{session}\0{len(prompt)}\0{clip(prompt, _OPENING)}\0{history.opening}")
+    return line if purpose in _MAIN_LINE else f"{line}/{purpose}"
+
+
+def _bounded(name: str) -> str:
+    """A caller's name for something, fit to keep and to show. Different names stay different."""
+    if len(name) <= LONGEST_VALUE and name.isprintable():
+        return name.strip()
+    return f"{''.join(filter(str.isprintable, name[:64]))}~{digest(name)}"

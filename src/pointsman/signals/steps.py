@@ -1,0 +1,150 @@
+"""How the newest tool steps went: failures, stalls and denials, read from their structure."""
+
+import re
+from bisect import bisect_right
+from functools import lru_cache
+from typing import Literal
+
+from msgspec import Struct
+
+from pointsman.dialects.request import ToolCall, ToolResult, Turn
+from pointsman.signals.history import History
+from pointsman.signals.text import clip, plain
+
+Outcome = Literal["ok", "failed", "unparsable", "denied"]
+
+READ_STEPS = 8
+STALL_FAILURES = 3
+STALL_REPEATS = 4
+REPAIR_DENIALS = 2
+
+_EDGES = 480  # A tool reports its status at one end of its output.
+_EDITS = ("edit", "patch", "write_file", "replace")
+_OUTCOMES: tuple[tuple[Outcome, re.Pattern[str]], ...] = (
+    (
+        "denied",
+        re.compile(
+            r"user (?:doesn't want to|rejected|denied|declined)|(?:rejected|denied|cancelled|aborted) by (?:the )?user"
+            r"|permission to use \S+ .{0,80}denied|\[operation cancelled\]"
+        ),
+    ),
+    ("unparsable", re.compile(r"(?:syntax|indentation)error: ")),
+    (
+        "failed",
+        re.compile(
+            r"(?:exit(?:ed with)?[ _](?:code|status)|return ?code)[\"':=> ]{1,4}-?[1-9]"
+            r"|\A(?:error\b|fatal:|\{\"error\")|traceback \(most recent call last\)|apply_patch verification failed"
+            r"|\b[1-9]\d{0,5} (?:failed|failing)\b|^(?:--- )?fail(?:ed)?[ :\t]|: command not found",
+            re.MULTILINE,
+        ),
+    ),
+)
+
+
+class Step(Struct, frozen=True, gc=False):
+    """One call and its result."""
+
+    place: int
+    name: str
+    arguments: str
+    edges: str
+    outcome: Outcome
+
+
+class Progress(Struct, frozen=True, gc=False):
+    steps: int = 0
+    failed: int = 0
+    sealed: bool = False
+    risks: frozenset[str] = frozenset()
+    last_call: str = ""
+    last_result: str = ""
+
+
+_NO_STEPS = Progress()
+
+
+def read_progress(history: History) -> Progress:
+    turns, since = history.turns, history.newest.place
+    start = history.recent_start()
+    places = [
+        place
+        for place, turn in enumerate(turns[start:], start)
+        if turn.role == "user" and turn.parts and type(turn.parts[0]) is ToolResult
+    ]
+    if not places:
+        return _NO_STEPS
+    steps: list[Step] = []
+    for place in reversed(places):
+        steps += _steps(turns, place)
+        if len(steps) >= READ_STEPS:
+            break
+    failures = _standing_failures(steps)
+    risks = _risks(steps, failures)
+    if places[-1] <= since:
+        return Progress(risks=risks)
+    return Progress(
+        steps=len(places) - bisect_right(places, since),
+        failed=len({step.place for step in failures if step.place > since}),
+        sealed=any(getattr(part, "seal", None) for part in _caller(turns, places[-1]).parts),
+        risks=risks,
+        last_call=clip(f"{steps[0].name} {steps[0].arguments}"),
+        last_result=steps[0].edges,
+    )
+
+
+def _caller(turns: list[Turn], place: int) -> Turn:
+    """The turn that the results at `place` answer."""
+    place = max(place - 1, 0)
+    while place and turns[place].role == "system":
+        place -= 1
+    return turns[place]
+
+
+def _steps(turns: list[Turn], place: int) -> list[Step]:
+    """Newest first."""
+    calls = {part.id: part for part in _caller(turns, place).parts if type(part) is ToolCall}
+    steps = []
+    for result in reversed(turns[place].parts):
+        if type(result) is ToolResult:
+            call = calls.get(result.call_id) or ToolCall(result.call_id, "", result.call_id)
+            edges = plain(result.content, _EDGES)
+            steps.append(Step(place, call.name, call.arguments, edges, _outcome(edges, result.is_error)))
+            if len(steps) == READ_STEPS:
+                break
+    return steps
+
+
+@lru_cache(maxsize=1024)  # Each request of a tool loop repeats the results of the one before.
+def _outcome(edges: str, is_error: bool) -> Outcome:
+    text = edges.lower()
+    return next((outcome for outcome, pattern in _OUTCOMES if pattern.search(text)), "failed" if is_error else "ok")
+
+
+def _standing_failures(steps: list[Step]) -> list[Step]:
+    """Those whose call has not succeeded since."""
+    return [
+        step
+        for at, step in enumerate(steps)
+        if step.outcome in ("failed", "unparsable")
+        and not any(
+            later.outcome == "ok" and later.name == step.name and later.arguments == step.arguments
+            for later in steps[:at]
+        )
+    ]
+
+
+def _risks(steps: list[Step], failures: list[Step]) -> frozenset[str]:
+    risks = set()
+    # A call that gives a new result each time, such as the tests between edits, is progress.
+    repeats = [(step.edges, step.arguments, step.name) for step in steps]
+    if len({step.place for step in failures}) >= STALL_FAILURES or repeats.count(repeats[0]) >= STALL_REPEATS:
+        risks.add("room_replan")
+    if [step.outcome for step in steps].count("denied") >= REPAIR_DENIALS:
+        risks.add("room_repair")
+    if steps[0].outcome == "unparsable" and any(_edits(step.name.lower()) for step in steps[:2]):
+        risks.add("self_heal")
+    return frozenset(risks)
+
+
+def _edits(tool: str) -> bool:
+    return tool == "write" or any(word in tool for word in _EDITS)

@@ -1,0 +1,109 @@
+"""Tells the user's own words from what a client writes in the user's name."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pointsman.dialects.request import Media, Text, ToolResult, Turn
+from pointsman.signals.text import clip
+
+Aside = Literal["", "summary", "interrupt"]
+
+_TAGS = (
+    *("system-reminder", "task-notification", "local-command-caveat", "local-command-stdout"),  # Claude Code, opencode
+    *("environment_context", "user_instructions", "subagent_notification", "skill"),  # Codex
+    "session_context",  # Gemini CLI
+)
+_OPENERS = tuple(f"<{tag}>" for tag in _TAGS)
+_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+
+_SUMMARIES = (
+    "This session is being continued from a previous conversation",  # Claude Code
+    "Another language model started to solve this problem",  # Codex
+    "Continue if you have next steps",  # opencode, after its summary
+    "<state_snapshot>",  # Gemini CLI
+    "I spoke to you previously about a number of things.",  # aider
+)
+_INTERRUPTS = ("[Request interrupted by user", "<turn_aborted>", "^C KeyboardInterrupt")
+_WRITTEN = (
+    *_SUMMARIES,
+    *_INTERRUPTS,
+    "# AGENTS.md instructions",
+    "Attached image(s) from tool result",
+    "Attached media from tool result",
+    "Base directory for this skill:",
+)
+
+
+class Voice(Struct, frozen=True, gc=False):
+    """How one client writes a user turn."""
+
+    last_part: bool = False
+    """Only the last text that it did not write itself is the user's."""
+    canned: tuple[str, ...] = ()
+    """Openings of whole messages that it makes up."""
+    appended: tuple[str, ...] = ()
+    """Openings of what it adds after the user's words."""
+    quoted: bool = False
+
+
+PLAIN = Voice()
+
+
+def own_words(turn: Turn, voice: Voice = PLAIN) -> str | None:
+    """Clipped. Empty when the user only attached something; None when the user had no part in this turn."""
+    said: list[str] = []
+    attached = False
+    for part in reversed(turn.parts):
+        if type(part) is Text and part.origin is None:
+            if words := _unwrapped(part.text, voice):
+                if voice.last_part:
+                    return words
+                said.append(words)
+        elif type(part) is Media or type(part) is Text:
+            attached = True
+    if said:
+        return said[0] if len(said) == 1 else clip("\n".join(reversed(said)))
+    return "" if attached and type(turn.parts[0]) is not ToolResult else None
+
+
+def aside(turn: Turn) -> Aside:
+    """What the client reports in this turn about the conversation itself."""
+    found: Aside = ""
+    for part in turn.parts:
+        if type(part) is Text:
+            if part.text.startswith(_INTERRUPTS):
+                return "interrupt"
+            if part.text.startswith(_SUMMARIES):
+                found = "summary"
+    return found
+
+
+def _unwrapped(text: str, voice: Voice) -> str:
+    text = text.strip()
+    if text.startswith("<") or text.endswith(">"):
+        text = _between_blocks(text)
+    if text.startswith(_WRITTEN) or text.startswith(voice.canned):
+        return ""
+    for opening in voice.appended:
+        text = text.partition(opening)[0].rstrip()
+    if voice.quoted and len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1]
+    return clip(text)
+
+
+def _between_blocks(text: str) -> str:
+    """A message may come as a list of blocks in one request, and as one string in the next."""
+    start, end = 0, len(text)
+    while text.startswith(_OPENERS, start):
+        closer = f"</{text[start + 1 : text.index('>', start)]}>"
+        if (at := text.find(closer, start)) < 0:
+            return ""
+        start = at + len(closer)
+        while start < end and text[start].isspace():
+            start += 1
+    while text.endswith(_REMINDER_END, start, end) and (at := text.rfind(_REMINDER, start, end)) >= 0:
+        end = at
+        while end > start and text[end - 1].isspace():
+            end -= 1
+    return text[start:end]
