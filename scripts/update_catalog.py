@@ -31,7 +31,6 @@ SOURCES = {
     "genai-prices": ("Copyright (c) Pydantic Services Inc.", "https://github.com/pydantic/genai-prices"),
 }
 NOT_FOR_CHAT = re.compile(r"^ft:|audio|realtime|search|guard|robotics|lyria|voxtral|learnlm|exp-|experimental|routers/")
-MAKERS = ("anthropic", "openai", "gemini", "xai")
 TAKES_PDF = ("anthropic", "openai", "gemini", "mistral")
 
 # Where a name misleads the naming rules, or says nothing to them. Model-labelled, from price and size.
@@ -45,9 +44,7 @@ TIERS: tuple[tuple[str, Tier], ...] = (
 
 def tier(model_id: str) -> Tier | None:
     base = names.base_name(model_id)
-    rank = names.rank(model_id)
-    by_rule = None if rank == names.UNRECOGNISED else rank.tier
-    return next((tier for pattern, tier in TIERS if re.match(pattern, base)), by_rule)
+    return next((tier for pattern, tier in TIERS if re.match(pattern, base)), names.tier(model_id))
 
 
 def efforts(provider: str, model_id: str, row: Row) -> tuple[Effort, ...] | None:
@@ -55,7 +52,7 @@ def efforts(provider: str, model_id: str, row: Row) -> tuple[Effort, ...] | None
         return tuple(effort for effort in EFFORTS if effort in levels)
     if names.brand(model_id) == "gpt-oss":
         return ("low", "medium", "high")
-    if provider not in MAKERS:
+    if provider not in bundled.MAKERS:
         return None
     if not row.get("supports_reasoning"):
         return ()

@@ -1,6 +1,7 @@
 """The configuration, joined with what gateways and local servers say about themselves."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class _Watch:
     model_ids: tuple[str, ...]
     told: Findings = NO_FINDINGS
     due: float = -inf
+    doubted: bool = False
+    """Invalidated since it was last asked, so an answer already on its way is not fresh."""
 
 
 class Deployment:
@@ -42,17 +45,12 @@ class Deployment:
         self._built: tuple[Settings, Settings] | None = None
         """The settings from the file, and the same with the findings."""
         self._fetching = asyncio.Lock()
+        self._changing = threading.Lock()  # The synchronous library calls `now` from its caller's thread.
 
     def now(self) -> Settings:
         """With the facts fetched so far. The same object is returned until something changes."""
         plain, built = self.source.current(), self._built
-        if built is not None and built[0] is plain:
-            return built[1]
-        self._watches = {watch.provider.name: self._kept(watch) for watch in _to_watch(plain)}
-        self._due = min((watch.due for watch in self._watches.values()), default=inf)
-        found = {name: watch.told for name, watch in self._watches.items() if watch.told is not NO_FINDINGS}
-        self._built = plain, plain.knowing(found) if found else plain
-        return self._built[1]
+        return built[1] if built is not None and built[0] is plain else self._rebuild(plain)
 
     def stale(self, settings: Settings) -> bool:
         """Whether to await `refresh` before choosing with these settings, which `now` returned."""
@@ -62,24 +60,36 @@ class Deployment:
         """Asks each provider whose answer is due. Concurrent callers share one round of questions."""
         async with self._fetching:
             self.now()
-            time = self._clock()
-            await asyncio.gather(*(self._ask(watch) for watch in self._watches.values() if watch.due <= time))
-            self._due = min((watch.due for watch in self._watches.values()), default=inf)
+            await asyncio.gather(*(self._ask(watch) for watch in self._watches.values() if watch.due <= self._clock()))
         return self.now()
 
     def invalidate(self, provider_name: str) -> None:
         """Asks again before the next choice, because a reply has shown that keys, credit or models changed."""
-        if watch := self._watches.get(provider_name):
-            # A new watch, so that an answer already on its way cannot pass for a fresh one.
-            self._watches[provider_name] = _Watch(watch.provider, watch.model_ids, watch.told)
-            self._due = -inf
+        with self._changing:
+            if watch := self._watches.get(provider_name):
+                watch.due = self._due = -inf
+                watch.doubted = True
 
     async def true_window(self, model: Model) -> int:
         """The most that may be sent to a model that truncates silently. Call it just before sending."""
         given = self.now().config.model_info.get(model.name, NOTHING).window
         if loaded := await facts.loaded_window(self._client, model):
+            if not given and loaded != model.window:
+                self.invalidate(model.provider.name)  # The next choice should know it too.
             return min(loaded, given or loaded)
         return given or min(model.window or facts.ASSUMED_WINDOW, facts.ASSUMED_WINDOW)
+
+    def _rebuild(self, plain: Settings) -> Settings:
+        with self._changing:
+            self._watches = {watch.provider.name: self._kept(watch) for watch in _to_watch(plain)}
+            self._schedule()
+            found = {name: watch.told for name, watch in self._watches.items() if watch.told is not NO_FINDINGS}
+            settings = plain.knowing(found) if found else plain
+            self._built = plain, settings
+        return settings
+
+    def _schedule(self) -> None:
+        self._due = min((watch.due for watch in self._watches.values()), default=inf)
 
     def _kept(self, watch: _Watch) -> _Watch:
         """An answer outlives an edit, unless the edit changed whom or what to ask."""
@@ -88,6 +98,7 @@ class Deployment:
 
     async def _ask(self, watch: _Watch) -> None:
         provider, started = watch.provider, self._clock()
+        watch.doubted = False
         wait: float = LOCAL_FRESH_SECONDS if provider.local else FRESH_SECONDS
         try:
             if provider.gateway:
@@ -99,13 +110,11 @@ class Deployment:
             has_no_listing = not provider.gateway and 0 < error.failure.status < 500
             if not watch.told.models and not has_no_listing:
                 wait = min(wait, max(_SOONEST_RETRY, _PATIENCE * (self._clock() - started)))
-        watch.due = self._clock() + wait
-        if told != watch.told:
-            watch.told = told
-            current = self._watches.get(provider.name, watch)
-            if current.provider == provider:
-                current.told = told
-            self._built = None
+        with self._changing:
+            watch.due = -inf if watch.doubted else self._clock() + wait
+            self._schedule()
+            if told != watch.told:
+                watch.told, self._built = told, None
 
 
 def _to_watch(settings: Settings) -> list[_Watch]:

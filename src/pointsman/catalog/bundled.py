@@ -10,7 +10,8 @@ from pointsman.catalog.info import NOTHING, ModelInfo
 
 DATA = Path(__file__).with_name("models.json")
 
-_MAKERS = frozenset({"anthropic", "openai", "gemini", "xai"})
+MAKERS = frozenset({"anthropic", "openai", "gemini", "xai"})
+"""Providers whose models are their own, and behave alike wherever they are resold."""
 
 
 class _File(msgspec.Struct):
@@ -35,7 +36,7 @@ def anywhere(model_id: str) -> ModelInfo:
     for provider in _rows():
         if (info := offered(provider, model_id)) is NOTHING:
             continue
-        if provider in _MAKERS and names.brand(model_id) != "gemma":
+        if provider in MAKERS and names.brand(model_id) != "gemma":
             return info.without_prices()
         # Each host of an open model sets its own output cap and reasoning controls.
         return ModelInfo(tier=info.tier, window=info.window, vision=info.vision, pdf=info.pdf)

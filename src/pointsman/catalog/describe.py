@@ -35,7 +35,7 @@ def describe(
     runtime = findings.runtime if provider.local else ""
     info = overlay(_DIALECTS[provider.dialect], *_presumed(provider, model_id, runtime), told, given)
     # A gateway may serve a product line under its bare label, such as `opus`.
-    rank = names.rank(LINES.get(model_id, model_id) if provider.gateway else model_id)
+    guess = names.tier(LINES.get(model_id, model_id) if provider.gateway else model_id) or names.DEFAULT_TIER
     tag = tag or given.tier
     prices = info.prices()
     if info.price_in is None and info.price_out is None and _costs_nothing(provider, model_id, runtime):
@@ -49,9 +49,8 @@ def describe(
         id=model_id,
         label=info.label or "",
         vendor=vendor,
-        tier=tag or info.tier or rank.tier,
+        tier=tag or info.tier or guess,
         tier_source="tag" if tag else "catalog" if info.tier and model_id not in findings.guessed else "guess",
-        family=rank.family,
         passed=passed or (model_id in findings.passed and not tag),
         pinnable=info.pinnable is not False,
         payer=_payer(provider, prices, byok=model_id in findings.byok),
@@ -69,7 +68,7 @@ def _presumed(provider: Provider, model_id: str, runtime: str) -> tuple[ModelInf
     if provider.gateway:  # It adapts each request to the real model itself.
         facts = ModelInfo(tier=general.tier, window=general.window, vision=general.vision, pdf=general.pdf)
         return facts, ModelInfo(label=model_id)
-    sold = NOTHING if provider.local else bundled.offered(provider.known_as or canonical(provider.vendor), model_id)
+    sold = bundled.offered(provider.known_as or canonical(provider.vendor), model_id)
     return (
         _from_name(provider, model_id),
         general,
@@ -81,10 +80,9 @@ def _presumed(provider: Provider, model_id: str, runtime: str) -> tuple[ModelInf
 def _from_name(provider: Provider, model_id: str) -> ModelInfo:
     brand, chat = names.brand(model_id), provider.dialect == "chat"
     by_budget = () < names.version(model_id) <= _LAST_WITH_BUDGET.get(brand, ())
-    runs_here = provider.local and brand not in names.CLOSED_BRANDS
     return ModelInfo(
         thinking="budget" if by_budget else None,
-        salvage=runs_here or (brand != "" and brand not in names.CLOSED_BRANDS),
+        salvage=brand not in names.CLOSED_BRANDS and (provider.local or brand != ""),
         cache_markers=True if brand == "claude" and provider.known_as == "openrouter" else None,
         call_ids="any" if chat and brand == "kimi" else None,  # It wants its own ids back unchanged.
         reasoning_field="reasoning_content" if chat and brand in ("deepseek", "kimi", "glm") else None,

@@ -73,8 +73,6 @@ class Model(Struct, frozen=True):
     vendor: str = ""
     tier: Tier = "A"
     tier_source: Literal["tag", "catalog", "guess"] = "guess"
-    family: int = 19
-    """The tie-break inside a tier that the name gives, lower first."""
     passed: bool = False
     """Tagged `pass`: never chosen automatically."""
     pinnable: bool = True

@@ -7,8 +7,8 @@ from pointsman.terms import Tier
 
 _WORD = re.compile(r"[a-z]+")
 _SEPARATOR = re.compile(r"[.:_@]|(?<=\d)p(?=\d)")  # Fireworks writes 5.2 as 5p2.
-_CLOUD_PREFIX = re.compile(r"^(?:[a-z]+\.)+(?=claude|gpt)")
-_SNAPSHOT = re.compile(r"(?:-(?:20\d\d-?\d\d-?\d\d|latest))?(?:-v\d-\d)?$")
+_BEDROCK = re.compile(r"^(?:[a-z]+\.)+(?=claude|gpt)|-v\d:\d$")
+_SNAPSHOT = re.compile(r"-(?:20\d\d-?\d\d-?\d\d|latest)$")
 _VERSION = re.compile(r"(?<!\d)(\d{1,2})(?![\db])(?:-(\d{1,2})(?![\db]))?")
 _BILLIONS = re.compile(r"(?<![a-z\d.])(\d{1,4}(?:\.\d+)?)([bm])(?![a-z])")
 
@@ -16,63 +16,56 @@ _BRANDS = frozenset({"claude", "gpt", "gemini", "grok", "deepseek", "glm", "kimi
 _OPEN_BRANDS = ("gemma", "qwen", "llama")
 _SMALL_WORDS = frozenset({"phi", "tinyllama", "smol", "smollm", "ministral", "tiny", "codellama", "codegemma"})
 _SMALL_BILLIONS = 40
+
+DEFAULT_TIER: Tier = "A"
 CLOSED_BRANDS = frozenset({"claude", "gpt", "gemini", "grok"})
-
-
-class Rank(NamedTuple):
-    tier: Tier
-    family: int
-    """The tie-break inside a tier, lower first."""
 
 
 class _Rule(NamedTuple):
     brand: str
     """Empty: any."""
     words: str
-    rank: Rank
+    tier: Tier
     since: tuple[int, ...] = ()
 
 
-SMALL = Rank("C", 30)
-UNRECOGNISED = Rank("A", 19)
-
 # The first match wins.
 _RULES = (
-    _Rule("", "mini", SMALL),
-    _Rule("", "nano", SMALL),
-    _Rule("gemini", "flash lite", SMALL),
-    *(_Rule(brand, "", SMALL) for brand in ("gpt-oss", *_OPEN_BRANDS)),
-    _Rule("claude", "fable", Rank("S", 0)),
-    _Rule("claude", "opus", Rank("S", 1)),
-    _Rule("gpt", "astra", Rank("S", 2)),
-    _Rule("gemini", "carbon", Rank("S", 3)),
-    _Rule("gpt", "sol", Rank("A", 10)),
-    _Rule("grok", "", Rank("A", 11), since=(4, 5)),
-    _Rule("claude", "sonnet", Rank("A", 12)),
-    _Rule("gpt", "terra", Rank("A", 13)),
-    _Rule("gemini", "argon", Rank("A", 14)),
-    _Rule("gemini", "pro", Rank("A", 15)),
-    _Rule("deepseek", "pro", Rank("A", 16)),
-    _Rule("glm", "", Rank("A", 17)),
-    _Rule("kimi", "", Rank("A", 18)),
-    _Rule("claude", "haiku", Rank("B", 20)),
-    _Rule("gpt", "luna", Rank("B", 21)),
-    _Rule("gemini", "hydrogen", Rank("B", 22)),
-    _Rule("gemini", "flash", Rank("B", 23)),
-    _Rule("grok", "", Rank("B", 24)),
-    _Rule("deepseek", "flash", Rank("B", 25)),
-    _Rule("deepseek", "", Rank("B", 26)),
+    _Rule("", "mini", "C"),
+    _Rule("", "nano", "C"),
+    _Rule("gemini", "flash lite", "C"),
+    *(_Rule(brand, "", "C") for brand in ("gpt-oss", *_OPEN_BRANDS)),
+    _Rule("claude", "fable", "S"),
+    _Rule("claude", "opus", "S"),
+    _Rule("gpt", "astra", "S"),
+    _Rule("gemini", "carbon", "S"),
+    _Rule("gpt", "sol", "A"),
+    _Rule("grok", "", "A", since=(4, 5)),
+    _Rule("claude", "sonnet", "A"),
+    _Rule("gpt", "terra", "A"),
+    _Rule("gemini", "argon", "A"),
+    _Rule("gemini", "pro", "A"),
+    _Rule("deepseek", "pro", "A"),
+    _Rule("glm", "", "A"),
+    _Rule("kimi", "", "A"),
+    _Rule("claude", "haiku", "B"),
+    _Rule("gpt", "luna", "B"),
+    _Rule("gemini", "hydrogen", "B"),
+    _Rule("gemini", "flash", "B"),
+    _Rule("grok", "", "B"),
+    _Rule("deepseek", "flash", "B"),
+    _Rule("deepseek", "", "B"),
 )
 
 
 def slug(model_id: str) -> str:
     """One spelling for the many that hosts use: `anthropic/Claude-Opus-5.5` is `claude-opus-5-5`."""
-    return _SEPARATOR.sub("-", _CLOUD_PREFIX.sub("", _last_part(model_id)))
+    return _SEPARATOR.sub("-", _BEDROCK.sub("", _last_part(model_id)))
 
 
 def base_name(model_id: str) -> str:
     """The slug without a snapshot's date. Two providers serve the same model when this is equal."""
-    return _SNAPSHOT.sub("", slug(model_id), count=1)
+    return _SNAPSHOT.sub("", slug(model_id))
 
 
 def brand(model_id: str) -> str:
@@ -92,15 +85,16 @@ def version(model_id: str) -> tuple[int, ...]:
     return tuple(int(part) for part in match.groups() if part) if match else ()
 
 
-def rank(model_id: str) -> Rank:
+def tier(model_id: str) -> Tier | None:
+    """None when no rule knows the name."""
     name = _last_part(model_id)
     words, maker, number = set(_WORD.findall(name)), brand(name), version(name)
     for rule in _RULES:
         if rule.brand in ("", maker) and words.issuperset(rule.words.split()) and number >= rule.since:
-            return rule.rank
+            return rule.tier
     if words & _SMALL_WORDS or (maker == "gpt" and () < number < (4,)) or _few_parameters(name):
-        return SMALL
-    return UNRECOGNISED
+        return "C"
+    return None
 
 
 def _last_part(model_id: str) -> str:

@@ -19,7 +19,7 @@ Key = TypeVar("Key")
 
 NOT_HOSTED = ("builtin", "off", "")
 """The values of `decision_model` that name no model."""
-MAKERS = ("anthropic", "openai", "gemini")
+STAND_INS = ("anthropic", "openai", "gemini")
 """Whose models stand in when nothing is known of the real ones."""
 
 
@@ -61,7 +61,7 @@ def assemble(
 def _stand_in(config: Config, gateway: str, told: Findings) -> Findings:
     """A gateway that has never answered is taken to serve the models registered on it, else the catalog's."""
     listed = {name.partition("@")[2]: NOTHING for name in config.models if name.startswith(f"{gateway}@")}
-    usual = {model_id: ModelInfo(vendor=maker) for maker in MAKERS for model_id in KNOWN[maker].starters}
+    usual = {model_id: ModelInfo(vendor=maker) for maker in STAND_INS for model_id in KNOWN[maker].starters}
     return Findings(models=listed or usual, note=told.note)
 
 
@@ -132,5 +132,8 @@ def _one_in_charge(models: dict[str, Model]) -> dict[str, Model]:
     first = next(iter(models.values()), None)
     if first is None:
         return models
-    automatic = (first.name, *(first.catalog_fallback if first.fallback is None else first.fallback))
-    return {name: structs.replace(model, passed=name not in automatic) for name, model in models.items()}
+    chain = first.catalog_fallback if first.fallback is None else first.fallback
+    return {
+        name: structs.replace(model, passed=model is not first and (model.passed or name not in chain))
+        for name, model in models.items()
+    }

@@ -39,7 +39,7 @@ def discover(environ: Mapping[str, str], servers: Mapping[str, str] | None = Non
     if not providers:
         return {}, []
     document: Document = {"providers": providers, "models": hosted + local, "aliases": dict(SIDE_CALL_ALIASES)}
-    if hosted and (overrated := [name for name in local if names.rank(name.partition("@")[2]).tier in "SA"]):
+    if hosted and (overrated := [name for name in local if names.tier(name.partition("@")[2]) not in ("B", "C")]):
         # A name alone is no reason to give a local model the work of a hosted flagship.
         document["model_tag"] = dict.fromkeys(overrated, "C")
         said.append(f"Put {', '.join(overrated)} in tier C; change `model_tag` to give them harder work.")

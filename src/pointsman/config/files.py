@@ -3,7 +3,6 @@
 import os
 import secrets
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,15 +63,13 @@ def locked(path: Path) -> Iterator[None]:
 def save(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, whenever the writer dies. Call it inside `locked`."""
     target = path.resolve()  # Replacing a symbolic link would cut it off from the file that it names.
-    handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")  # Mode 0600.
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    draft = target.with_name(f".{target.name}.draft")
+    draft.unlink(missing_ok=True)  # Left by a writer that died.
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(target)
 
 
 def _read_token(path: Path) -> str:

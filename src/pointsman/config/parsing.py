@@ -111,7 +111,8 @@ def _member_faults(value: dict[Any, Any], kind: inspect.StructType | inspect.Dic
         known = {str(key): kind.value_type for key in keys}
     for key, member in value.items():
         if key in known:
-            yield from _faults(member, known[key], f"{path}.{key}" if path else key)
+            shown = key if key.isprintable() else repr(key)
+            yield from _faults(member, known[key], f"{path}.{shown}" if path else shown)
         else:
             yield f"{path + ': ' if path else ''}unknown key {key!r}{suggestion(str(key), known, cutoff=0)}"
 

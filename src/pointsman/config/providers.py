@@ -31,8 +31,9 @@ def resolve(name: str, entry: ProviderEntry, environ: Mapping[str, str]) -> Prov
     host = KNOWN.get(addressed, UNKNOWN)
     known_as = "" if entry.gateway else addressed or named
     known = KNOWN.get(known_as, UNKNOWN)
-    subscription = known.subscription if entry.subscription is None else entry.subscription
-    local = not (entry.gateway or subscription) and _is_local(base_url, known)
+    subscription = _or(entry.subscription, known.subscription)
+    owner = KNOWN.get(canonical(entry.vendor), known)
+    local = not (entry.gateway or subscription) and _is_local(base_url, owner)
     command = _command(entry.key_command, f"{where}.key_command")
     return Provider(
         name=name,
@@ -43,10 +44,10 @@ def resolve(name: str, entry: ProviderEntry, environ: Mapping[str, str]) -> Prov
         key_command=command,
         key_env=entry.key_env or host.key_env,
         headers=_headers(entry.headers, f"{where}.headers"),
-        local=local if entry.local is None else entry.local,
+        local=_or(entry.local, local),
         subscription=subscription,
         gateway=entry.gateway,
-        open_weights=_or(entry.open_weights, KNOWN.get(canonical(entry.vendor), known).open_weights),
+        open_weights=_or(entry.open_weights, owner.open_weights),
         cache_seconds=known.cache_seconds if entry.cache_seconds is None else entry.cache_seconds,
         known_as=known_as,
         decision_url=decision_url(known_as, base_url),

@@ -11,7 +11,7 @@ from pointsman.catalog.model import Provider
 from pointsman.catalog.providers import KNOWN
 from pointsman.catalog.registry import Registry
 from pointsman.config import endpoint, references
-from pointsman.config.assembly import MAKERS, assemble
+from pointsman.config.assembly import STAND_INS, assemble
 from pointsman.config.model import Config, Document, ProviderEntry
 from pointsman.config.parsing import parse
 from pointsman.config.providers import resolve
@@ -60,7 +60,7 @@ def build(document: Document, environ: Mapping[str, str], *, trusted: bool = Tru
 @cache
 def catalog_registry() -> Registry:
     """Current models of every tier, to decide over when no provider is set up."""
-    return build({"models": [f"{maker}@{name}" for maker in MAKERS for name in KNOWN[maker].starters]}, {}).registry
+    return build({"models": [f"{maker}@{name}" for maker in STAND_INS for name in KNOWN[maker].starters]}, {}).registry
 
 
 def _with_registry(settings: Settings, registry: Registry, found: Mapping[str, Findings]) -> Settings:

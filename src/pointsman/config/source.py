@@ -72,7 +72,8 @@ class Source:
                 if not trusted:
                     build(document, self._environ, trusted=False)
                 change(document)
-                build(document, self._environ)
+                # The file must also hold once endpoint mode is over.
+                build(document, {**self._environ, endpoint.URL: ""})
             except ConfigError as error:
                 raise ConfigError(f"{self.path}: {error.message}") from None
             files.save(self.path, parsing.dump(document))
