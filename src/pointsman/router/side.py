@@ -53,11 +53,13 @@ class SideCalls:
         return chat.decode_reply(exchange.first)
 
     async def consult(self, model: Model, body: dict[str, Any], timeout: float) -> dict[str, Any]:
-        """One call to a hosted decision model, whose base URL is the whole address."""
+        """One call to a hosted decision model."""
         journal = self._journal
         start, usage, failure = journal.elapsed(), None, None
         try:
-            reply = await journal.engine.client.json(model.provider, "POST", "", body=body, timeout=timeout)
+            reply = await journal.engine.client.json(
+                model.provider, "POST", model.provider.decision_url, body=body, timeout=timeout
+            )
             if counts := msgspec.json.decode(reply, type=_Billed).usage:
                 usage = Usage(fresh=counts.input_tokens, output=counts.output_tokens)
             return msgspec.json.decode(reply, type=dict[str, Any])

@@ -1,0 +1,132 @@
+"""A conversation as the pieces that a cut may remove whole."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pointsman.dialects import measure, turn_tokens
+from pointsman.dialects.request import Part, Request, ToolCall, ToolResult, Turn
+from pointsman.signals.words import own_words
+
+
+class Shrunk(Struct, frozen=True):
+    request: Request
+    note: str
+    """What was cut, for the user to read."""
+
+
+class Piece(Struct, eq=False):
+    """A tool step: calls, and all their results. Or the talk of one exchange: the user's words, and the answer."""
+
+    exchange: int
+    """How many times the user had spoken by then."""
+    step: bool
+    places: list[int]
+
+
+class Outline:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.tokens = measure(request).tokens
+        self.turns, self._start = _separated(request.turns)
+        runs = _runs(self.turns, self._start)
+        self.newest = runs[-1].exchange if runs else 0
+        self.spoken_tokens = self.weigh(runs)
+        """Without the instructions and the tools."""
+        self.pieces = _in_cutting_order(runs[:-1], self.newest)
+        """All that may be cut, oldest first."""
+        self.last_step = next((run for run in reversed(runs) if run.step), None)
+
+    def weigh(self, pieces: Collection[Piece]) -> int:
+        return sum(turn_tokens(self.turns[place]) for piece in pieces for place in piece.places)
+
+    def parts(self, piece: Piece) -> Iterator[Part]:
+        return (part for place in piece.places for part in self.turns[place].parts)
+
+    def without(self, pieces: Collection[Piece], how: str, instead: Sequence[Turn] = ()) -> Shrunk:
+        """`instead` stands where the conversation begins."""
+        gone = {place for piece in pieces for place in piece.places}
+        kept = [turn for place, turn in enumerate(self.turns) if place not in gone]
+        request = replace(self.request, turns=[*kept[: self._start], *instead, *kept[self._start :]], edited=True)
+        return Shrunk(request, f"to fit the window, {how} (about {self.tokens} tokens, now {measure(request).tokens})")
+
+
+def counted(pieces: Collection[Piece]) -> str:
+    """Such as `4 messages and 1 tool step`."""
+    counts = {
+        "message": sum(len(piece.places) for piece in pieces if not piece.step),
+        "tool step": sum(piece.step for piece in pieces),
+    }
+    return " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+
+
+def _separated(turns: list[Turn]) -> tuple[list[Turn], int]:
+    """The turns, with the user's words apart from what shares their turn; and the place where instructions end.
+
+    Agents put a project's instructions before the user's first words, and put new words after a step's results.
+    """
+    done: list[Turn] = []
+    start = None
+    for turn in turns:
+        spoken = turn.role == "user" and own_words(turn) is not None
+        opens = start is None and (spoken or turn.role == "assistant" or _has(turn, ToolResult))
+        if spoken and (opens or _has(turn, ToolResult)) and (at := _first_own(turn)):
+            done.append(replace(turn, parts=turn.parts[:at]))
+            turn = replace(turn, parts=turn.parts[at:])
+        if opens:
+            start = len(done)
+        done.append(turn)
+    return done, len(done) if start is None else start
+
+
+def _first_own(turn: Turn) -> int:
+    return next(at for at, part in enumerate(turn.parts) if own_words(Turn("user", [part])) is not None)
+
+
+def _has(turn: Turn, kind: type) -> bool:
+    return any(type(part) is kind for part in turn.parts)
+
+
+def _runs(turns: list[Turn], start: int) -> list[Piece]:
+    """Each run is what the user said, or what the model did together with whatever came back."""
+    runs: list[Piece] = []
+    called_at: dict[str, int] = {}
+    exchange, role = 0, ""
+    for place, turn in enumerate(turns[start:], start):
+        if turn.role == "system":
+            continue
+        spoken = turn.role == "user" and own_words(turn) is not None and not _has(turn, ToolResult)
+        exchange += spoken
+        if spoken or not runs or (turn.role == "assistant" and role != "assistant"):
+            runs.append(Piece(exchange, False, []))
+        runs[-1].places.append(place)
+        role = turn.role
+        for part in turn.parts:
+            if type(part) is ToolCall:
+                called_at[part.id], runs[-1].step = place, True
+            elif type(part) is ToolResult:
+                _rejoin(runs, called_at.get(part.call_id, place))
+    return runs
+
+
+def _rejoin(runs: list[Piece], call_place: int) -> None:
+    """A result that comes late binds everything since its call into one step."""
+    first = len(runs) - 1
+    while runs[first].places[0] > call_place:
+        first -= 1
+    if first < len(runs) - 1:
+        runs[first].places += [place for run in runs[first + 1 :] for place in run.places]
+        if runs[first].exchange != runs[-1].exchange:  # It now holds the user's words, so it counts as their talk.
+            runs[first].exchange, runs[first].step = runs[-1].exchange, False
+        del runs[first + 1 :]
+
+
+def _in_cutting_order(runs: list[Piece], newest: int) -> list[Piece]:
+    """Within an exchange the steps go before the talk, so that no answer outlives its question."""
+    talk: dict[int, Piece] = {}
+    for run in runs:
+        if not run.step and run.exchange != newest:
+            talk.setdefault(run.exchange, Piece(run.exchange, False, [])).places += run.places
+    pieces = [*(run for run in runs if run.step), *talk.values()]
+    return sorted(pieces, key=lambda piece: piece.exchange)
