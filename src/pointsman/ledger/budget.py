@@ -20,7 +20,7 @@ from pointsman.money import NANO, Prices, dollars, nanos
 from pointsman.state.recent import Recent
 
 if TYPE_CHECKING:
-    from pointsman.config import Budget
+    from pointsman.config.model import Budget
 
 DAY = 86_400
 SCOPES = 10_000

@@ -3,11 +3,15 @@
 import os
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pointsman.errors import PointsmanError
 
+FILE_NAME = "ledger.db"
 APPLICATION_ID = int.from_bytes(b"Pnts")
+READ_WAIT = 5.0
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
@@ -16,9 +20,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             seq INTEGER PRIMARY KEY, id TEXT NOT NULL, at REAL NOT NULL,
             model TEXT NOT NULL, purpose TEXT NOT NULL, session TEXT NOT NULL, flags INTEGER NOT NULL,
             input INTEGER NOT NULL, cache_read INTEGER NOT NULL, output INTEGER NOT NULL,
-            cost INTEGER NOT NULL, overhead INTEGER NOT NULL, top_cost INTEGER, body BLOB NOT NULL
+            cost INTEGER NOT NULL, overhead INTEGER NOT NULL, top_cost INTEGER,
+            shard INTEGER NOT NULL, body BLOB NOT NULL
         )""",
-        # It holds every column but the body, so that sums and searches never page through the bodies.
+        # It holds all that sums and searches read, so they never page through the bodies.
         """CREATE INDEX figures ON requests (
             at, id, model, purpose, session, flags, input, cache_read, output, cost, overhead, top_cost
         )""",
@@ -55,6 +60,18 @@ def connect(path: Path, wait: float) -> sqlite3.Connection:
     """To an existing file. The connection commits each statement, and any one thread at a time may use it."""
     uri = f"{path.absolute().as_uri()}?mode=rw"
     return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None, check_same_thread=False)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """A ledger that has not been started reads as an empty one, and is not created. Raises LedgerError."""
+    try:
+        started = path.exists() and path.stat().st_size
+        with closing(connect(path, READ_WAIT) if started else sqlite3.connect(":memory:", isolation_level=None)) as db:
+            migrate(db, path)
+            yield db
+    except sqlite3.Error as error:
+        raise explain(path, error) from None
 
 
 def create(path: Path) -> None:

@@ -1,14 +1,15 @@
 """A row as it is stored: a few columns for sums, and the whole row as MessagePack."""
 
 from typing import TypeAlias
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
 
 from pointsman.ledger.row import QUOTE, Attempt, Row
 
-Record: TypeAlias = tuple[str, float, str, str, str, int, int, int, int, int, int, int | None, bytes]
-COLUMNS = "id, at, model, purpose, session, flags, input, cache_read, output, cost, overhead, top_cost, body"
+Record: TypeAlias = tuple[str, float, str, str, str, int, int, int, int, int, int, int | None, int, bytes]
+COLUMNS = "id, at, model, purpose, session, flags, input, cache_read, output, cost, overhead, top_cost, shard, body"
 
 FAILED, CANCELLED, RESCUED, UNPRICED, ESTIMATED = 1, 2, 4, 8, 16
 LARGEST = 10**15
@@ -55,6 +56,7 @@ def encode(row: Row, *, prompts: bool) -> Record:
         cost,
         cost - answer if row.attempts else 0,
         top_cost,
+        crc32(row.signals.conversation.encode()),  # Replay shares conversations among processes by this.
         _encode(wordless(row) if worded and not prompts else row),
     )
 

@@ -1,7 +1,6 @@
 """Writing to the ledger's file: batches in, old rows out."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Sequence
 from itertools import chain
@@ -13,7 +12,7 @@ from pointsman.ledger.budget import DAY, Total
 from pointsman.ledger.record import COLUMNS, Record
 
 if TYPE_CHECKING:
-    from pointsman.config import LedgerSettings
+    from pointsman.config.model import Ledger as LedgerSettings
 
 LOCK_WAIT = 2.0
 PRUNED_AT_ONCE = 5000

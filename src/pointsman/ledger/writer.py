@@ -17,7 +17,8 @@ from pointsman.ledger.row import Row
 from pointsman.ledger.store import Store
 
 if TYPE_CHECKING:
-    from pointsman.config import Budget, LedgerSettings
+    from pointsman.config.model import Budget
+    from pointsman.config.model import Ledger as LedgerSettings
 
 log = logging.getLogger("pointsman")
 
@@ -43,6 +44,8 @@ class Ledger:
         self._lock = threading.Lock()  # Over the queue. It is never held across I/O.
         self._queue: list[record.Record] = []
         self._bytes = 0
+        self._settings: LedgerSettings | None = None
+        self._latest = 0.0
         self._stop: threading.Event | None = None  # The running thread's.
         self._disk = threading.RLock()  # Over the store.
         self._store: Store | None = None
@@ -81,7 +84,7 @@ class Ledger:
             with self._lock:
                 batch = self._queue.copy()
             totals = self._spending.unsaved()
-            if not (batch or totals or self._pruning) or not hasattr(self, "_settings"):
+            if not (batch or totals or self._pruning) or self._settings is None:
                 return
             try:
                 self._pruning = self._open().save(batch, totals, self._settings, self._latest)

@@ -9,7 +9,7 @@ from pointsman.dialects import Outbound, Relay, Target
 from pointsman.dialects.codec import Head
 from pointsman.dialects.request import Request
 from pointsman.errors import Failure, Untranslatable, UpstreamError
-from pointsman.ledger.row import Attempt, Job
+from pointsman.ledger.row import QUOTE, Attempt, Job
 from pointsman.money import Usage
 from pointsman.policy.decision import Decision
 from pointsman.presets import Policy
@@ -144,7 +144,7 @@ class Call:
             case Hop(models):
                 self._move_to(await self._first_healthy(models))
                 said = failure.message[:_QUOTED]
-                self._notes.append(f"model_error: {model.name} {failure.kind} ({said}), moved to {self.model.name}")
+                self._notes.append(f"model_error: {model.name} {failure.kind}, moved to {self.model.name}{QUOTE}{said}")
             case Stop(why):
                 raise final_error(self._trail, why)
 

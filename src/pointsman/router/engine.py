@@ -7,6 +7,7 @@ from pointsman.config import Settings, Source, home
 from pointsman.deployment import Deployment
 from pointsman.dialects import SealBook
 from pointsman.ledger import Ledger
+from pointsman.ledger.database import FILE_NAME
 from pointsman.ledger.row import Row
 from pointsman.policy.decision import Situation
 from pointsman.router.clock import Clock
@@ -25,7 +26,7 @@ class Engine:
         self.deployment = Deployment(source, self.client)
         self.memory = Memory()
         self.book = SealBook()
-        self.ledger = ledger or Ledger(home() / "ledger.db")
+        self.ledger = ledger or Ledger(home() / FILE_NAME)
         self.observers: list[Callable[[Row], None]] = []
         """Called with the row of each finished request."""
         self._settings = self.deployment.now()

@@ -1,0 +1,163 @@
+"""`pointsman log`."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pointsman.cli import reporting
+from pointsman.cli.common import config_option, echo_json, json_option, plain
+from pointsman.cli.reporting import line, local_time, usd
+
+if TYPE_CHECKING:
+    from pointsman.ledger.row import Attempt, Row
+    from pointsman.money import Usage
+
+POLL = 0.25
+_LAYOUT = "{:<14}  {:<8}  {:<28}  {:>8}  {:>6}  {:>9}  {:>6}  "
+
+
+@click.command("log")
+@click.argument("request_id", metavar="[ID]", required=False)
+@click.option("-n", "--lines", "count", type=click.IntRange(0), default=20, show_default=True, help="How many.")
+@click.option("--all", "everything", is_flag=True, help="List them all.")
+@click.option("-f", "--follow", is_flag=True, help="Go on listing requests as they end. JSON then has one on a line.")
+@reporting.since_option
+@reporting.ledger_option
+@config_option
+@json_option
+@reporting.csv_option
+def command(
+    request_id: str | None,
+    count: int,
+    everything: bool,
+    follow: bool,
+    since: float,
+    ledger: Path,
+    config: Path | None,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    """List recent requests, oldest first. With an ID, or its first few characters, show that request in full."""
+    from pointsman.ledger import documents, history
+
+    reporting.one_format(as_json, as_csv)
+    if request_id is None:
+        rows = _rows(ledger, 0 if everything else history.cursor_before(ledger, count), since, follow)
+    elif row := history.find(ledger, request_id):
+        if not as_csv:
+            return echo_json(documents.in_full(row)) if as_json else click.echo(describe(row))
+        rows = iter([row])
+    else:
+        raise click.ClickException(f"No request has the id {line(request_id)}. `pointsman log` lists the recent ones.")
+    with suppress(KeyboardInterrupt) if follow else nullcontext():
+        if as_csv:
+            reporting.print_csv(documents.SUMMARY, map(documents.summary, rows))
+        elif as_json:
+            _print_json(map(documents.in_full, rows), array=not follow)
+        elif not _print_lines(rows, follow) and count:
+            click.echo(reporting.nothing_yet(ledger, config, since))
+    return None
+
+
+def _rows(ledger: Path, cursor: int, since: float, follow: bool) -> Iterator["Row"]:
+    from pointsman.ledger.history import entries
+
+    while True:
+        for entry in entries(ledger, cursor, since=since):
+            cursor = entry.cursor
+            yield entry.row
+        if not follow:
+            return
+        time.sleep(POLL)
+
+
+def _print_json(documents: Iterable[object], *, array: bool) -> None:
+    """One at a time, so that a million take no more memory than one."""
+    import json
+
+    lead = "["
+    for document in documents:
+        click.echo(f"{lead}\n{json.dumps(document)}" if array else json.dumps(document), nl=not array)
+        lead = ","
+    if array:
+        click.echo("[]" if lead == "[" else "\n]")
+
+
+def _print_lines(rows: Iterable["Row"], follow: bool) -> bool:
+    """False if there were none."""
+    from rich.text import Text
+
+    from pointsman.ledger.record import rescued
+
+    out, seen = reporting.screen(), False
+    heading = Text(_LAYOUT.format("When", "Id", "Model", "In", "Out", "Cost", "Took") + "Why", "bold")
+    if follow:
+        out.print(heading, no_wrap=True, overflow="ellipsis")
+    for row in rows:
+        if not (seen or follow):
+            out.print(heading, no_wrap=True, overflow="ellipsis")
+        seen, usage, about = True, row.usage, "~" * row.usage.estimated
+        counts = f"{about}{usage.input:,}", f"{about}{usage.output:,}", usd(row.cost), f"{row.seconds:.1f}s"
+        text = Text(_LAYOUT.format(local_time(row.at)[5:], row.id[:8], line(row.model) or "-", *counts))
+        if row.outcome != "ok":
+            text.append(f"{line(_ending(row))}. ", "red" if row.outcome == "error" else "yellow")
+        elif rescued(row):
+            text.append("rescued. ", "yellow")
+        text.append(line(" ".join(row.decision.reasons if row.decision else [row.signals.purpose])), "dim")
+        out.print(text, no_wrap=True, overflow="ellipsis")
+    return seen
+
+
+def describe(row: "Row") -> str:
+    from pointsman.cli.explain import describe as describe_decision
+
+    signals = row.signals
+    asked = [f"{signals.model} in {row.dialect}", "streamed" * row.stream, signals.client, signals.purpose]
+    first = "" if row.first_token is None else f", first token after {row.first_token:.2f} s"
+    before = {
+        "request": [f"{row.id} at {local_time(row.at)}"],
+        "asked": [", ".join(filter(None, [*asked, signals.mode, "subagent" * signals.subagent]))],
+        "session": [signals.session],
+        "risks": [", ".join(sorted(signals.risks))],
+        "prompt": plain(row.prompt).split("\n"),
+        "policy": [row.preset + (f", judged by {row.verdict.judge}" if row.verdict else "")],
+    }
+    after = {
+        "attempts": [_attempt(attempt) for attempt in row.attempts],
+        "notes": list(row.notes),
+        "outcome": [_ending(row) + (f", served by {row.model}" if row.model else "")],
+        "tokens": [_tokens(row.usage)],
+        "cost": [usd(row.cost) + (f"; {usd(row.top_cost)} on {row.top_model}" if row.top_model else "")],
+        "time": [f"{row.seconds:.2f} s{first}"],
+    }
+    decided = [plain(describe_decision(row.decision))] if row.decision else []
+    return "\n".join([*_titled(before), *decided, *_titled(after)])
+
+
+def _titled(sections: dict[str, list[str]]) -> Iterator[str]:
+    for title, texts in sections.items():
+        for index, text in enumerate(filter(None, texts)):
+            yield f"{'' if index else title:<10} {line(text)}"
+
+
+def _ending(row: "Row") -> str:
+    return f"{row.status} {row.error}" if row.outcome == "error" else row.outcome
+
+
+def _attempt(attempt: "Attempt") -> str:
+    job = "" if attempt.job == "work" else f" ({attempt.job})"
+    parts = [f"+{attempt.start:.2f} s {attempt.model}{job}: {attempt.seconds:.2f} s", usd(attempt.cost)]
+    if failure := attempt.failure:
+        parts.append(" ".join(filter(None, [failure.kind, str(failure.status or ""), failure.message])))
+    return ", ".join(filter(None, [*parts, attempt.then]))
+
+
+def _tokens(usage: "Usage") -> str:
+    return (
+        f"{usage.fresh:,} fresh, {usage.cache_read:,} read from cache, {usage.cache_write:,} written to it, "
+        f"{usage.output:,} out{' (estimated)' * usage.estimated}"
+    )

@@ -1,0 +1,133 @@
+"""`pointsman replay`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pointsman.cli import reporting
+from pointsman.cli.common import config_option, echo_json, json_option, plain
+from pointsman.cli.reporting import counted, usd
+from pointsman.presets import PRESETS, Policy
+
+if TYPE_CHECKING:
+    from pointsman.config import Settings
+    from pointsman.ledger.replay import Replay
+
+MOST_PROCESSES = 8
+
+
+@click.command("replay")
+@click.option("--policy", "preset", type=click.Choice(list(PRESETS)), help="A preset in place of the configured one.")
+@click.option("--caution", type=click.FloatRange(0, 1), help="The dial, from thrift (0) to caution (1).")
+@config_option
+@reporting.since_option
+@click.option("-n", "listed", type=click.IntRange(0, 10**6), default=10, show_default=True, help="Moved calls to list.")
+@reporting.ledger_option
+@json_option
+def command(
+    preset: str | None,
+    caution: float | None,
+    config: Path | None,
+    since: float,
+    listed: int,
+    ledger: Path,
+    as_json: bool,
+) -> None:
+    """Decide the recorded requests again under another policy or configuration, and show the bill.
+
+    It estimates cost, not quality. No model is called.
+    """
+    from pointsman.ledger.documents import document
+    from pointsman.ledger.replay import replay
+
+    settings = _settings(config)
+    policy = _altered(settings.policy, preset, caution)
+    processes = min(os.cpu_count() or 1, MOST_PROCESSES)
+    with reporting.progress_bar("Replaying") as progress:
+        found = replay(
+            ledger, settings.registry, policy, since=since, listed=listed, processes=processes, progress=progress
+        )
+    for note in settings.registry.notes:
+        click.echo(f"Note: {plain(note)}", err=True)
+    if "no_models" in found.refused:
+        raise click.ClickException("The configuration has no model to choose. Name one that has with --config FILE.")
+    if as_json:
+        echo_json(document(found))
+    elif found.calls or found.refused or found.skipped:
+        _print(found)
+    else:
+        click.echo(reporting.nothing_yet(ledger, config, since))
+
+
+def _settings(config: Path | None) -> "Settings":
+    """Gateways and local servers are asked for their models and windows, as a router asks them, and nothing more."""
+    import asyncio
+
+    from pointsman.config import Source
+    from pointsman.router.engine import Engine
+
+    async def fetch() -> "Settings":
+        engine = Engine(Source(config))
+        try:
+            return await engine.ready()
+        finally:
+            await engine.aclose()
+
+    return asyncio.run(fetch())
+
+
+def _altered(policy: Policy, preset: str | None, caution: float | None) -> Policy:
+    """As if the configuration's `preset` and `caution` were edited: its other overrides stay."""
+    from msgspec.structs import asdict, replace
+
+    usual = asdict(PRESETS[policy.preset])
+    overrides = {name: value for name, value in asdict(policy).items() if value != usual[name]}
+    if caution is not None:
+        overrides["caution"] = caution
+    return replace(PRESETS[preset or policy.preset], **overrides)
+
+
+def _print(found: "Replay") -> None:
+    share = f" ({found.moved / found.calls:.0%})" if found.moved else ""
+    click.echo(f"Under {found.preset}, {found.moved:,} of {counted(found.calls, 'call')}{share} would change model.")
+    click.echo(f"Recorded  {usd(found.recorded_cost)}\nReplayed  {usd(found.replayed_cost)}{_change(found)}")
+    if found.routes:
+        rows = (
+            [
+                route.recorded,
+                "the same" if route.replayed == route.recorded else route.replayed,
+                f"{route.calls:,}",
+                usd(route.recorded_cost),
+                usd(route.replayed_cost),
+            ]
+            for route in found.routes
+        )
+        reporting.print_table(["Went to", "Would go to", "Calls", "Recorded", "Replayed"], rows, names=2)
+    if found.moves:
+        rows = (
+            [move.id[:8], move.replayed, " ".join(move.reasons), usd(move.recorded_cost), usd(move.replayed_cost)]
+            for move in found.moves
+        )
+        reporting.print_table(["Newest", "Would go to", "Why", "Recorded", "Replayed"], rows, names=3)
+    click.echo("\n".join(["", *_remarks(found), found.caveat]))
+
+
+def _change(found: "Replay") -> str:
+    if not found.difference:
+        return ""
+    rate = f", {found.difference / found.recorded_cost:+.1%}" if found.recorded_cost else ""
+    return f" ({usd(abs(found.difference))} {'more' if found.difference > 0 else 'less'}{rate})"
+
+
+def _remarks(found: "Replay") -> Iterator[str]:
+    remarks = [
+        (found.effort_changed, "would keep the model at another effort; what that does to the output is not counted"),
+        (found.unpriced, "with an unknown price, on one side or both: left out of both bills"),
+        (found.unjudged, "with no recorded verdict, where this policy would use a judge's: decided without one"),
+        *((count, f"would be refused ({code}): left out of both bills") for code, count in found.refused.items()),
+        (found.skipped, "with no decision to make again: left out of both bills"),
+    ]
+    return (f"{counted(count, 'call')} {what}." for count, what in remarks if count)
