@@ -20,13 +20,17 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     caution: Share = 0.5
     """The one dial: 0 is thrift, 1 is caution."""
     lane: Literal["adaptive", "kind", "ladder"] = "adaptive"
+    """What gives the lane: the kind's tier order, the ladder, or the ladder and then the kind, raised or lowered."""
     judge: Literal["builtin", "dispatcher", "difficulty"] = "builtin"
     effort_from: Literal["difficulty", "kind", "judge"] = "difficulty"
     lower_subagents: bool = True
+    """Run a subagent one tier lower."""
     stay: Literal["cache", "timed", "no"] = "cache"
+    """What keeps a conversation on its model: the worth of its warm cache, or a recent turn on the same topic."""
     fit_window: bool = True
     """Move a request that looks too large to a window that fits, before sending."""
     delegate_note: bool = False
+    """Tell an agent on an open-weight model to hand work that is not code to a stronger one."""
 
     # Recovering
     fallback: Literal["tier", "priority", "chain"] = "tier"

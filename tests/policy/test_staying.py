@@ -38,13 +38,18 @@ def test_a_short_follow_up_stays_on_the_warm_model():
         (after("p@s", rescued=True), {"steps": 3}),
         (after("p@s", 2_000), {"tokens": 2_000}),
         (after("p@s", output=20_000), {}),
-        (after("p@s", warm={"p@s": Warmth(LONG, 300), "p@b": Warmth(LONG, 300)}), {"tools": 10}),
         (after("p@removed"), {"steps": 3}),
     ],
-    ids=["expired", "compacted", "failed", "rescued", "short", "wordy", "both warm", "unregistered"],
+    ids=["expired", "compacted", "failed", "rescued", "short", "wordy", "unregistered"],
 )
 def test_it_moves_down_when_little_is_lost(conversation, call):
     assert then(conversation, **call).model == "p@b"
+
+
+def test_a_cache_on_the_cheaper_model_tips_the_balance():
+    both = dict.fromkeys(["p@s", "p@b"], Warmth(20_000, 300))
+    assert then(after("p@s", 20_000), tokens=20_000, tools=10).model == "p@s"
+    assert then(after("p@s", warm=both), tokens=20_000, tools=10).model == "p@b"
 
 
 def test_a_tool_loop_keeps_its_model_even_with_no_cache():
@@ -82,9 +87,10 @@ def test_a_warm_cache_holds_against_neither_the_users_choice_nor_their_keys():
     assert then(after("p@s"), replace(CHAT, names=("p@b",), asked_for=True)).model == "p@b"
 
 
-def test_only_a_compaction_that_repeats_the_prefix_stays_on_the_warm_model():
-    assert then(after("p@s"), None, purpose="compact", tools=10).model == "p@s"
-    assert then(after("p@s"), None, purpose="compact").model == "p@a"
+@pytest.mark.parametrize("purpose", ["compact", "predict"])
+def test_only_a_side_call_that_repeats_the_prefix_stays_on_the_warm_model(purpose):
+    assert then(after("p@s"), None, purpose=purpose, tools=10).model == "p@s"
+    assert then(after("p@s"), None, purpose=purpose).model == "p@a"
     assert then(after("p@s"), None, purpose="title").model == "p@c"
 
 

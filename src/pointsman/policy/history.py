@@ -5,18 +5,13 @@ from pointsman.catalog.registry import Registry
 from pointsman.judge.verdict import Verdict
 from pointsman.money import Usage
 from pointsman.policy.decision import Decision
-from pointsman.policy.ladder import aside
+from pointsman.policy.ladder import aside, repeats_prefix
 from pointsman.policy.ranking import top_model
 from pointsman.signals.model import Signals
 from pointsman.state.values import Conversation, Warmth
 
 LEAST_CACHED = 1024
 """Providers do not cache a shorter prompt."""
-
-
-def repeats_prefix(signals: Signals) -> bool:
-    """Of the calls on the side, only a compaction that keeps the tools opens as its conversation does."""
-    return not aside(signals) or (signals.purpose == "compact" and signals.tools > 0)
 
 
 def warm_tokens(conversation: Conversation, name: str, now: float) -> int:

@@ -20,12 +20,12 @@ class Rule(Struct, frozen=True, eq=False):
     effort: Effort | None = None
 
 
-CHORE = Rule("A title or a similar chore", ("classify",), "cheap", ("title", "auxiliary"), effort="none")
-"""Calls that an agent makes on the side. They are cheap under every policy."""
+TITLE = Rule("A title", ("classify",), "cheap", ("title",), effort="none")
+"""The one rule that holds under every policy."""
 
 _PLAN_RISKS = ("plan_review_escalate", "plan_synth_incomplete", "self_heal", "high_risk_surface")
 RULES = (
-    CHORE,
+    TITLE,
     Rule("A review", ("reviewer",), "frontier", ("review",)),
     Rule("Classifying for a plan", ("classify", "standard"), "balanced", ("classify",), planning=True),
     Rule("Exploring for a plan", ("standard",), "balanced", ("explore",), planning=True),
@@ -46,6 +46,7 @@ DEEP = Rule("A deep task", ("planner",), "frontier")
 LOOKUP = Rule("A look-up", ("standard",), "cheap")
 ORDINARY = Rule("An ordinary task", ("standard",), "balanced")
 
+_ECHOES = ("compact", "predict")
 _PURPOSES = frozenset(purpose for rule in RULES for purpose in rule.purposes)
 _RISKS = frozenset(risk for rule in RULES for risk in rule.risks)
 
@@ -58,7 +59,12 @@ def rule_for(signals: Signals, risks: frozenset[str]) -> Rule | None:
 
 def aside(signals: Signals) -> bool:
     """The call stands outside its conversation's own line of turns. A subagent's calls are a line of their own."""
-    return signals.purpose in _PURPOSES and (not signals.subagent or signals.purpose == "compact")
+    return signals.purpose in _PURPOSES and (not signals.subagent or signals.purpose in _ECHOES)
+
+
+def repeats_prefix(signals: Signals) -> bool:
+    """A call on the side opens as its conversation does only if it is about that history and keeps the tools."""
+    return not aside(signals) or (signals.purpose in _ECHOES and signals.tools > 0)
 
 
 @lru_cache(maxsize=1024)

@@ -51,7 +51,7 @@ _EVEN = 0.5
 def ruling(signals: Signals, risks: frozenset[str], policy: Policy) -> Rule | None:
     """The ladder rule that settles the lane before any judge is heard."""
     rule = ladder.rule_for(signals, risks)
-    return rule if policy.lane != "kind" or rule is ladder.CHORE else None
+    return rule if policy.lane != "kind" or rule is ladder.TITLE else None
 
 
 def lane_for(signals: Signals, verdict: Verdict | None, effort: Effort | None, policy: Policy) -> Lane:
@@ -122,7 +122,7 @@ def _cheapest(odds: dict[Tier, float], bar: float) -> Tier:
 
 @cache
 def _of_rule(rule: Rule, firm: bool) -> Lane:
-    tiers = UPWARD["C"] if rule is ladder.CHORE else _ORDERS[rule.altitude]
+    tiers = UPWARD["C"] if rule is ladder.TITLE else _ORDERS[rule.altitude]
     return Lane(rule.roles, rule.altitude, tiers, f"{rule.what} takes the {rule.altitude} lane.", firm, rule)
 
 

@@ -8,8 +8,8 @@ from pointsman.judge.verdict import Verdict
 from pointsman.money import Prices, Usage
 from pointsman.policy.decision import Situation
 from pointsman.policy.filters import Screen
-from pointsman.policy.history import repeats_prefix, warm_tokens
-from pointsman.policy.ladder import aside
+from pointsman.policy.history import warm_tokens
+from pointsman.policy.ladder import aside, repeats_prefix
 from pointsman.policy.lanes import Lane
 from pointsman.policy.ranking import STRENGTH
 from pointsman.presets import Policy
@@ -19,11 +19,11 @@ from pointsman.state.values import Conversation
 STICKY_SECONDS = {"openai": 1800, "codex": 1800, "gemini": 3600}
 STICKY_DEFAULT = 300
 
-AGENT_PACE = 60
-PLAIN_PACE = 100
-"""Seconds between the calls that a lower tier can serve, with tools on offer and without."""
-ABSENCE = 900
-"""The mean time, in seconds, until a conversation wants the model back that it left."""
+AGENT_CALLS = 5
+PLAIN_CALLS = 3
+"""The calls that a visit to another model is expected to last, with tools on offer and without."""
+VISIT_SECONDS = 450
+"""The mean time until a conversation wants the model back that it left."""
 LEAST_OUTPUT = 200
 
 
@@ -52,8 +52,7 @@ def stay(
         return wanted, ""
     if not repeats_prefix(signals):
         return wanted, ""
-    compaction = aside(signals)
-    if policy.stay == "cache" and signals.sealed and not compaction and held is not wanted:
+    if policy.stay == "cache" and signals.sealed and not aside(signals) and held is not wanted:
         return held, f"It stays on {held.name}, whose signed reasoning this step continues."
     if last.rescued or (verdict and verdict.asked_for) or screen.demand.vendor not in ("", held.vendor):
         return wanted, ""
@@ -64,18 +63,15 @@ def stay(
         return (held, f"The topic is the same, so it stays on {held.name}.") if keeps else (wanted, "")
     if held is wanted:
         return wanted, ""
-    if compaction:
-        return _by_cost(held, wanted, signals, last, situation.now, calls=1, expiry=0)
+    if aside(signals):
+        return _by_cost(held, wanted, signals, last, situation.now)
     if _outranks(wanted, held, lane, screen.registry):
         return wanted, f"It leaves {held.name} at once, as this needs more."
     if signals.just_compacted:
         return wanted, f"A compaction has just ended the cache on {held.name}, so moving is cheap."
     if signals.steps:
         return held, f"It stays on {held.name} through the tool loop."
-    # A switch must pay for itself while the cache that it writes lasts, and may outlast the cache that it leaves.
-    calls = max(1, wanted.provider.cache_seconds // (AGENT_PACE if signals.tools else PLAIN_PACE))
-    expiry = math.exp(-held.provider.cache_seconds / ABSENCE)
-    return _by_cost(held, wanted, signals, last, situation.now, calls, expiry)
+    return _by_cost(held, wanted, signals, last, situation.now)
 
 
 def _outranks(wanted: Model, held: Model, lane: Lane, registry: Registry) -> bool:
@@ -84,26 +80,30 @@ def _outranks(wanted: Model, held: Model, lane: Lane, registry: Registry) -> boo
     return gain > 0 or (gain == 0 and lane.firm) or planner
 
 
-def _by_cost(
-    held: Model, wanted: Model, signals: Signals, last: Conversation, now: float, calls: int, expiry: float
-) -> tuple[Model, str]:
-    """Compares `calls` calls on each. `expiry` is the chance of having to write the held model's cache again."""
+def _by_cost(held: Model, wanted: Model, signals: Signals, last: Conversation, now: float) -> tuple[Model, str]:
     warm = warm_tokens(last, held.name, now)
     if not warm:
         return wanted, f"{held.name} has no warm cache to lose."
     if held.prices is None or wanted.prices is None:
         unpriced = wanted if held.prices else held
         return held, f"It stays on {held.name}, whose cache is warm: the price of {unpriced.name} is unknown."
-    size, output = max(signals.tokens, warm), max(last.output, LEAST_OUTPUT)
-    staying = _bill(held.prices, size, warm, output, calls)
-    moving = _bill(wanted.prices, size, min(size, warm_tokens(last, wanted.name, now)), output, calls)
-    rewarming = held.prices.cost(Usage(cache_write=warm)) - held.prices.cost(Usage(cache_read=warm))
-    if moving + expiry * rewarming < staying:
+    size = max(signals.tokens, warm)
+    call = Usage(cache_read=size, output=max(last.output, LEAST_OUTPUT))
+    saving = held.prices.cost(call) - wanted.prices.cost(call)
+    warming = _warming(wanted.prices, size - min(size, warm_tokens(last, wanted.name, now)))
+    if aside(signals):  # One call, and the conversation keeps its model.
+        gain = float(saving - warming)
+    else:
+        # A cache that outlasts this visit serves later ones too. The cache left behind may expire meanwhile.
+        visits = max(1, wanted.provider.cache_seconds / VISIT_SECONDS)
+        expiry = math.exp(-held.provider.cache_seconds / VISIT_SECONDS)
+        calls = AGENT_CALLS if signals.tools else PLAIN_CALLS
+        gain = calls * saving - warming / visits - expiry * _warming(held.prices, warm)
+    if gain > 0:
         return wanted, f"Leaving {held.name} saves more than its warm cache is worth."
     return held, f"It stays on {held.name}: its warm cache is worth more than {wanted.name} would save."
 
 
-def _bill(prices: Prices, size: int, warm: int, output: int, calls: int) -> int:
-    """The first call writes what is not cached, and the rest read it."""
-    first = prices.cost(Usage(cache_read=warm, cache_write=size - warm, output=output))
-    return first + (calls - 1) * prices.cost(Usage(cache_read=size, output=output))
+def _warming(prices: Prices, tokens: int) -> int:
+    """What writing these tokens to a cache costs over reading them."""
+    return prices.cost(Usage(cache_write=tokens)) - prices.cost(Usage(cache_read=tokens))
