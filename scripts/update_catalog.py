@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -77,7 +78,7 @@ def prices(row: Row) -> Row:
     fresh, output = per_million(row.get("input_cost_per_token")), per_million(row.get("output_cost_per_token"))
     if not fresh or output is None:
         return {}  # The map writes an unknown price as zero.
-    found = {
+    found: Row = {
         "price_in": fresh,
         "price_out": output,
         "price_cache_read": per_million(row.get("cache_read_input_token_cost")) or fresh,
@@ -140,7 +141,7 @@ def direct(price_map: dict[str, Row]) -> Catalog:
 
 def openrouter(catalog: Catalog) -> dict[str, ModelInfo]:
     """OpenRouter's own prices for the models that the rest of the catalog describes."""
-    from genai_prices.data import providers
+    from genai_prices.data import providers  # type: ignore[import-not-found]
 
     described = {slug for rows in catalog.values() for slug in rows}
     rows = {}
@@ -180,7 +181,7 @@ def render(catalog: Catalog) -> str:
 
 def main() -> None:
     price_map = metadata.distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")
-    catalog = direct(json.loads(price_map.read_text(encoding="utf-8")))
+    catalog = direct(json.loads(Path(str(price_map)).read_bytes()))
     catalog["openrouter"] = openrouter(catalog)
     bundled.DATA.write_text(render(catalog), encoding="utf-8", newline="\n")
     print(f"Wrote {sum(map(len, catalog.values()))} models to {bundled.DATA}")

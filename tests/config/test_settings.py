@@ -216,7 +216,7 @@ def test_triples_and_chains_resolve_against_the_registered_models():
 
 
 def test_the_catalog_s_triples_and_chains_match_the_recorded_deployment():
-    recorded = json.loads(shared_file("goldens/deployment.json").read_bytes())
+    recorded = json.loads(shared_file("data/goldens/deployment.json").read_bytes())
     names = {model["label"]: f"{model['vendor']}@{model['id']}" for model in recorded["models"]}
     registry = load({"models": list(names.values())}).registry
     assert registry.vendor_tiers == {

@@ -63,6 +63,7 @@ def test_a_file_saved_on_windows_loads_like_a_clean_one(path, source, encoding):
         (b'{\n"models": ["openai@\xe9"]}', "line 2: the text is not Unicode"),
         (b"", "the file is empty"),
         (b"[]", "one JSON object"),
+        pytest.param(b'{"budget": {"daily_usd": 1' + b"0" * 400 + b"}}", "budget.daily_usd: expected", id="huge"),
         pytest.param(b"[" * 200_000, "nested too deeply", id="deep"),
         pytest.param(b" " * 5_000_000, "larger than 4 MiB", id="large"),
     ],
@@ -77,6 +78,12 @@ def test_a_broken_edit_keeps_the_last_good_configuration(path, source, data, mes
     assert path.read_bytes() == data
     path.write_text(json.dumps({"models": [B]}))
     assert (models(source), source.problem) == ([B], None)
+
+
+def test_a_whole_number_may_be_written_with_a_point_or_an_exponent(path, source):
+    path.write_text('{"models": ["openai@a"], "model_info": {"openai@a": {"window": 1e6, "max_output": 8192.0}}}')
+    model = source.current().registry.models[A]
+    assert (model.window, model.max_output) == (1_000_000, 8192)
 
 
 def test_every_edit_is_seen_however_quick_and_alike(path, source):

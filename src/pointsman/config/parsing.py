@@ -19,7 +19,7 @@ def load(data: bytes) -> Document:
     if len(data) > MAX_BYTES:
         raise ConfigError(f"the file is larger than {MAX_BYTES // 2**20} MiB")
     try:
-        document = json.loads(data, object_pairs_hook=_without_repeats)
+        document = json.loads(data, object_pairs_hook=_without_repeats, parse_float=_number)
     except json.JSONDecodeError as error:
         raise ConfigError(f"line {error.lineno}, column {error.colno}: not valid JSON: {_advice(error)}") from None
     except UnicodeDecodeError as error:
@@ -61,6 +61,12 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     spellings = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower()[:200], spellings, n=1, cutoff=cutoff)
     return f"; did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def _number(text: str) -> float:
+    """To JSON Schema, 32768.0 and 1e6 are whole numbers."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:

@@ -41,7 +41,7 @@ def check(config: Config, providers: Mapping[str, Provider], registry: Registry)
         if not info.label or name not in registry.models:
             continue
         if info.label in AUTO or not info.label.isprintable():
-            raise ConfigError(f"model_info.{name}.label: {info.label!r} cannot be a label")
+            raise ConfigError(f"model_info.{name}.label: {info.label!r} is reserved or holds an invisible character")
         if owners.setdefault(info.label, name) != name:
             raise ConfigError(f"model_info.{name}.label: {info.label!r} is already the label of {owners[info.label]}")
 
