@@ -1,6 +1,7 @@
 """`pointsman explain`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,12 +32,12 @@ def command(prompt: tuple[str, ...], model: str, config: Path | None, as_json: b
 
 
 def describe(decision: "Decision") -> str:
-    verdict = [decision.kind, decision.difficulty]
+    verdict: list[str | None] = [decision.kind, decision.difficulty]
     if decision.need is not None:
         verdict.append(f"need {decision.need:.2f}")
     if decision.confidence is not None:
         verdict.append(f"confidence {decision.confidence:.2f}")
-    sections = {
+    sections: dict[str, Sequence[str]] = {
         "model": [f"{decision.model} (tier {decision.tier}{', chosen explicitly' * decision.pinned})"],
         "effort": [decision.effort or "as the request has it"],
         "verdict": [", ".join(filter(None, verdict))] if any(verdict) else [],

@@ -25,7 +25,8 @@ class Route(Struct, frozen=True, gc=False):
         )
 
     def count(self, request: Request) -> bytes:
-        return (gemini if self.dialect == "gemini" else messages).count_body(dialects.measure(request).tokens)
+        count_body = gemini.count_body if self.dialect == "gemini" else messages.count_body
+        return count_body(dialects.measure(request).tokens)
 
 
 _FIXED = {

@@ -1,0 +1,40 @@
+"""Every test gets an empty home and an environment with no keys, so none can reach a real provider."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from pointsman.terms import DIALECTS
+from pointsman.testing import FakeProvider
+
+_AMBIENT = ("POINTSMAN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "CONTEXT_OVERFLOW_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(_AMBIENT) or name.upper().endswith(("_API_KEY", "_PROXY")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("POINTSMAN_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def fake():
+    with FakeProvider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def rig(fake, home):
+    """Starts a router over HTTP: `rig(models, **settings)`. See `tests.support.rig`."""
+    from tests.support.rig import Rig
+
+    with ExitStack() as stack:
+        yield lambda *args, **settings: stack.enter_context(Rig(fake, home, *args, **settings))
+
+
+@pytest.fixture(params=DIALECTS)
+def dialect(request):
+    return request.param

@@ -1,0 +1,110 @@
+"""Changes that let the same model take a call it refused, and which of them are remembered."""
+
+import pytest
+
+from pointsman.dialects.request import Reasoning
+from pointsman.testing import Fail, Say
+
+ONE = {"lab@a": "A"}
+TOOLS = [{"type": "function", "function": {"name": "ls", "parameters": {"type": "object"}}}]
+
+
+def refusing(message, when):
+    return lambda call: Fail(400, message) if when(call.body) else Say("Taken")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message", "field", "sent"),
+    [
+        (
+            {"reasoning_effort": "xhigh"},
+            "This model does not support effort level 'xhigh'. Supported levels: low, medium, high.",
+            "reasoning_effort",
+            ["xhigh", "high"],
+        ),
+        ({"reasoning_effort": "max"}, "This reasoning effort is not supported.", "reasoning_effort", ["max", "xhigh"]),
+        ({"reasoning_effort": "none"}, "This reasoning effort is not supported.", "reasoning_effort", ["none", "low"]),
+        (
+            {"tools": TOOLS, "reasoning_effort": "high"},
+            "Function tools with reasoning_effort are not supported for this model in /v1/chat/completions.",
+            "reasoning_effort",
+            ["high", "none"],
+        ),
+        (
+            {"tools": TOOLS},
+            "Function tools with reasoning_effort are not supported for this model in /v1/chat/completions.",
+            "reasoning_effort",
+            [None, "none"],
+        ),
+        ({"max_tokens": 32000}, "max_tokens must be less than or equal to 12288", "max_tokens", [32000, 12288]),
+        (
+            {"max_tokens": 500},
+            "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+            "max_completion_tokens",
+            [None, 500],
+        ),
+        (
+            {"temperature": 0.2},
+            "Unsupported parameter: 'temperature' is not supported with this model.",
+            "temperature",
+            [0.2, None],
+        ),
+    ],
+)
+def test_a_repair_is_reported_and_remembered(rig, fake, fields, message, field, sent):
+    fake.script("a", refusing(message, lambda body: body.get(field) != sent[-1]))
+    router = rig(ONE)
+    reply = router.ask(model="lab@a", **fields)
+    assert reply.status_code == 200
+    assert "on lab@a" in reply.headers["x-pointsman-reason"]
+    router.row()
+    router.ask(model="lab@a", **fields)
+    assert [call.body.get(field) for call in fake.received] == [*sent, sent[-1]]
+
+
+def test_a_model_that_takes_no_effort_at_all_ends_up_with_none_sent(rig, fake):
+    fake.script("a", refusing("This reasoning effort is not supported.", lambda body: "reasoning_effort" in body))
+    assert rig(ONE).ask(model="lab@a", reasoning_effort="max").status_code == 200
+    assert [call.body.get("reasoning_effort") for call in fake.received] == ["max", "xhigh", "high", None]
+
+
+def test_a_repair_that_did_not_work_is_not_remembered(rig, fake):
+    fake.script("a", Fail(400, "max_tokens must be less than or equal to 100"), Fail(400, "Something else"), Say("Hi"))
+    router = rig(ONE)
+    assert router.ask(max_tokens=500).status_code == 400
+    router.ask(max_tokens=500)
+    assert [call.body["max_tokens"] for call in fake.received] == [500, 100, 500]
+
+
+def test_a_signature_of_unknown_origin_is_sent_once_and_stripped_when_refused(rig, fake):
+    history = [
+        {"role": "user", "content": "Hello"},
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "thinking", "thinking": "Hm", "signature": "elsewhere"},
+                {"type": "text", "text": "Hi"},
+            ],
+        },
+        {"role": "user", "content": "And now?"},
+    ]
+    fake.script(
+        "a",
+        refusing(
+            "messages.1.content.0: Invalid `signature` in `thinking` block", lambda body: "elsewhere" in str(body)
+        ),
+    )
+    router = rig(ONE, upstream="messages")
+    assert [router.ask("messages", messages=history).status_code for _ in range(2)] == [200, 200]
+    sealed = [
+        any(isinstance(part, Reasoning) for turn in call.request.turns for part in turn.parts) for call in fake.received
+    ]
+    assert sealed == [True, False, False]
+
+
+def test_a_missing_capability_is_learned(rig, fake):
+    fake.script("a", Fail(400, "a does not support tools"))
+    router = rig()
+    for n in range(2):
+        assert router.ask(text=f"call {n}", tools=TOOLS).status_code == 200
+    assert fake.models_called == ["a", "b", "b"]

@@ -1,0 +1,117 @@
+"""Timers, hang-ups, backpressure and proxies, on real sockets."""
+
+import asyncio
+import json
+import socket
+import threading
+
+import httpx2
+import pytest
+
+from pointsman.testing import Say, Verbatim
+from pointsman.web.serving import serving
+from tests.support.rig import TOKEN, eventually, wire_request
+
+NEVER = 3600
+
+
+def raw_call(router, path, body):
+    connection = socket.create_connection(("127.0.0.1", httpx2.URL(router.url).port))
+    data = json.dumps(body).encode()
+    head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {TOKEN}\r\ncontent-type: application/json\r\n"
+    connection.sendall(f"{head}content-length: {len(data)}\r\n\r\n".encode() + data)
+    return connection
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_model_that_is_slow_to_start_is_left_for_another(rig, fake, stream):
+    fake.script("a", Say("Late", delay=NEVER))
+    router = rig(timeouts={"first_token": 0.5, "reply": 0.5})
+    assert router.ask(stream=stream).headers["x-pointsman-model"] == "two@b"
+    assert router.row().attempts[0].failure.kind == "timeout"
+    eventually(lambda: fake.received[0].hung_up)
+
+
+def test_a_stream_that_falls_silent_ends_with_an_error(rig, fake, dialect):
+    fake.script("a", Say("One token then silence", breaks="stall", after=1))
+    router = rig(timeouts={"idle": 0.1})
+    assert "fell silent" in router.ask(dialect, stream=True).text
+    assert (fake.models_called, router.row().error) == (["a"], "timeout")
+    eventually(lambda: fake.received[0].hung_up)
+
+
+def test_the_idle_timer_does_not_cut_a_long_first_wait(rig, fake):
+    fake.script("a", Say("Thought", delay=0.6))
+    assert rig(timeouts={"idle": 0.3}).ask(stream=True).headers["x-pointsman-model"] == "one@a"
+
+
+@pytest.mark.parametrize(
+    ("stream", "step"),
+    [
+        (False, Say("Late", delay=NEVER)),
+        (True, Say("Late", delay=NEVER)),
+        (True, Say("Some words", breaks="stall", after=2)),
+    ],
+    ids=["unstreamed", "before content", "in the middle"],
+)
+def test_a_caller_that_hangs_up_cancels_the_call_and_still_gets_a_row(rig, fake, dialect, stream, step):
+    fake.script("a", step)
+    router = rig(model_info={"one@a": {"price_in": 1, "price_out": 1}})
+    with raw_call(router, *wire_request(dialect, stream=stream)) as connection:
+        eventually(lambda: fake.received)
+        if step.breaks:
+            connection.recv(1)
+    eventually(lambda: fake.received[0].hung_up)
+    row = router.row()
+    assert (row.outcome, row.usage.estimated, fake.models_called) == ("cancelled", True, ["a"])
+    assert row.cost > 0
+
+
+def test_a_caller_that_does_not_read_holds_the_provider_back(rig):
+    frame = b'data: {"choices":[{"index":0,"delta":{"content":"%b"}}]}\n\n' % (b"x" * 65_536)
+    sent, blocked, total = [0], threading.Event(), 4000
+
+    async def firehose(scope, receive, send):
+        if scope["type"] != "http":
+            return
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]})
+        try:
+            for sent[0] in range(total):
+                await asyncio.wait_for(send({"type": "http.response.body", "body": frame, "more_body": True}), 0.5)
+        finally:
+            blocked.set()
+
+    with serving(firehose) as url:
+        router = rig({"lab@a": "A"}, providers={"lab": {"base_url": url}})
+        with raw_call(router, *wire_request("chat", stream=True)):
+            assert blocked.wait(30)
+    assert sent[0] < total / 4
+
+
+def test_a_redirect_is_not_followed(rig, fake):
+    with type(fake)() as other:
+        fake.script("a", Verbatim("", 307, headers={"location": f"{other.url}/v1/chat/completions"}))
+        assert "redirect" in rig({"lab@a": "A"}).ask().json()["error"]["message"]
+        assert not other.received
+
+
+def test_https_proxy_carries_remote_calls_and_local_ones_go_direct(rig, fake, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        seen = []
+
+        def refuse_one():
+            with proxy.accept()[0] as connection:
+                seen.append(connection.recv(4096))
+                connection.sendall(b"HTTP/1.1 502 No\r\n\r\n")
+
+        threading.Thread(target=refuse_one, daemon=True).start()
+        for name in ("HTTPS_PROXY", "HTTP_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        router = rig({"far@a": "A", "near@b": "A"}, providers={"far": {"base_url": "https://provider.invalid/v1"}})
+        assert router.ask().headers["x-pointsman-model"] == "near@b"
+    assert seen[0].startswith(b"CONNECT provider.invalid:443")
+
+
+def test_beta_headers_travel_only_from_messages_to_messages(rig, fake, dialect):
+    rig({"lab@a": "A"}, upstream=dialect).ask("messages", headers={"anthropic-beta": "some-beta"})
+    assert fake.received[0].headers.get("anthropic-beta") == ("some-beta" if dialect == "messages" else None)
