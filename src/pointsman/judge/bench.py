@@ -39,7 +39,7 @@ def local_verdict(
         return verdict, True
     if signals.difficulty:
         return verdict, False
-    return verdict, policy.judge == "difficulty" or verdict is None or verdict.confidence < sure_above(policy)
+    return verdict, policy.judge == "difficulty" or verdict is None or verdict.confidence < _sure_above(policy)
 
 
 async def remote_verdict(
@@ -68,16 +68,14 @@ async def remote_verdict(
     return _joined(remote, local, policy) if local else remote
 
 
-def sure_above(policy: Policy) -> float:
+def _sure_above(policy: Policy) -> float:
     """The built-in judge's confidence from which a dispatcher is not worth its seconds."""
     return 0.5 + 0.4 * policy.caution
 
 
 def _same_turn(signals: Signals, wording: Wording, last_turn: str) -> bool:
     """A request with no tool step yet is judged afresh, even if it repeats the last one."""
-    if signals.just_compacted and not wording.words:
-        return True
-    return signals.turn == last_turn and (signals.steps > 0 or signals.just_compacted)
+    return (signals.steps > 0 or signals.just_compacted) and (signals.turn == last_turn or not wording.words)
 
 
 def _verdict_before(signals: Signals, wording: Wording, situation: Situation) -> Verdict | None:

@@ -90,36 +90,43 @@ def _has(turn: Turn, kind: type) -> bool:
 
 def _runs(turns: list[Turn], start: int) -> list[Piece]:
     """Each run is what the user said, or what the model did together with whatever came back."""
-    runs: list[Piece] = []
-    called_at: dict[str, int] = {}
-    exchange, role = 0, ""
-    for place, turn in enumerate(turns[start:], start):
-        if turn.role == "system":
-            continue
-        spoken = turn.role == "user" and own_words(turn) is not None and not _has(turn, ToolResult)
-        exchange += spoken
-        if spoken or not runs or (turn.role == "assistant" and role != "assistant"):
-            runs.append(Piece(exchange, False, []))
-        runs[-1].places.append(place)
-        role = turn.role
-        for part in turn.parts:
-            if type(part) is ToolCall:
-                called_at[part.id], runs[-1].step = place, True
-            elif type(part) is ToolResult:
-                _rejoin(runs, called_at.get(part.call_id, place))
+    places = [place for place in range(start, len(turns)) if turns[place].role != "system"]
+    spoken = {place for place in places if _is_speech(turns[place])}
+    openings = _openings(turns, places, spoken)
+    groups: list[list[int]] = []
+    for place in places:
+        if place in openings:
+            groups.append([])
+        groups[-1].append(place)
+    runs, exchange = [], 0
+    for group in groups:
+        talk = not spoken.isdisjoint(group)  # Even if the words came between a call and its result.
+        exchange += talk
+        runs.append(Piece(exchange, not talk and any(_has(turns[place], ToolCall) for place in group), group))
     return runs
 
 
-def _rejoin(runs: list[Piece], call_place: int) -> None:
-    """A result that comes late binds everything since its call into one step."""
-    first = len(runs) - 1
-    while runs[first].places[0] > call_place:
-        first -= 1
-    if first < len(runs) - 1:
-        runs[first].places += [place for run in runs[first + 1 :] for place in run.places]
-        if runs[first].exchange != runs[-1].exchange:  # It now holds the user's words, so it counts as their talk.
-            runs[first].exchange, runs[first].step = runs[-1].exchange, False
-        del runs[first + 1 :]
+def _is_speech(turn: Turn) -> bool:
+    return turn.role == "user" and not _has(turn, ToolResult) and own_words(turn) is not None
+
+
+def _openings(turns: list[Turn], places: list[int], spoken: set[int]) -> set[int]:
+    """Where the speaker changes and no result is still to come."""
+    openings: list[int] = []
+    called_at: dict[str, int] = {}
+    role = ""
+    for place in places:
+        turn = turns[place]
+        if not openings or place in spoken or (turn.role == "assistant" and role != "assistant"):
+            openings.append(place)
+        role = turn.role
+        for part in turn.parts:
+            if type(part) is ToolCall:
+                called_at[part.id] = place
+            elif type(part) is ToolResult:
+                while openings[-1] > called_at.get(part.call_id, place):
+                    openings.pop()
+    return set(openings)
 
 
 def _in_cutting_order(runs: list[Piece], newest: int) -> list[Piece]:

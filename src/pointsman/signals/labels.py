@@ -169,7 +169,7 @@ def gemini_cli(request: Request, headers: Headers, history: History) -> Labels:
 
 
 def _wants_title(request: Request) -> bool:
-    schema = _decoded(request.output_format and request.output_format.schema, _SCHEMA)
+    schema = _decoded(request.output_format.schema if request.output_format else None, _SCHEMA)
     return schema is not None and "title" in schema.properties
 
 

@@ -14,7 +14,7 @@ from pointsman.terms import Effort
 
 _NO_LABELS = Labels()
 _OPENING = 512
-_MAIN_LINE = frozenset({"", "main_loop", "agent", "compact"})
+_MAIN_LINE = frozenset({"", "main_loop", "agent", "compact", "predict"})
 """Purposes whose calls continue the session's own history. Any other call has a history of its own."""
 
 

@@ -11,7 +11,7 @@ Aside = Literal["", "summary", "interrupt"]
 
 _TAGS = (
     *("system-reminder", "task-notification", "local-command-caveat", "local-command-stdout"),  # Claude Code, opencode
-    *("environment_context", "user_instructions", "subagent_notification", "skill"),  # Codex
+    *("environment_context", "subagent_notification"),  # Codex
     "session_context",  # Gemini CLI
 )
 _OPENERS = tuple(f"<{tag}>" for tag in _TAGS)
@@ -29,6 +29,7 @@ _WRITTEN = (
     *_SUMMARIES,
     *_INTERRUPTS,
     "# AGENTS.md instructions",
+    "<skill>\n<name>",
     "Attached image(s) from tool result",
     "Attached media from tool result",
     "Base directory for this skill:",
