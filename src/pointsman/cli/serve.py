@@ -1,5 +1,7 @@
 """`pointsman serve`."""
 
+import signal
+import sys
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,6 +10,11 @@ import click
 from pointsman.cli.common import config_option, plain
 
 PORT = 7468
+NO_PROVIDER = """No provider is set up, so there is no model to choose. To add one, do any of these:
+  - Set a key, such as OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, and run `pointsman model`.
+  - List models as provider@model under "models" in {path}.
+  - Set POINTSMAN_ENDPOINT_URL to use one server, such as llama.cpp or Ollama.
+`pointsman demo` shows routing with no key."""
 
 
 @click.command("serve")
@@ -19,6 +26,7 @@ def command(host: str, port: int, no_auth: bool, config: Path | None) -> None:
     """Start the router."""
     from pointsman.config import Source, router_token
     from pointsman.judge.builtin import warm
+    from pointsman.launch.running import announced
     from pointsman.router.engine import Engine
     from pointsman.server import RouterApp
     from pointsman.web.serving import is_loopback, listen, origin_of, serve
@@ -30,8 +38,14 @@ def command(host: str, port: int, no_auth: bool, config: Path | None) -> None:
         click.echo(plain(line))
     engine = Engine(source)
     token = None if no_auth else router_token()
-    with listen(host, port) as listener:
-        click.echo(_welcome(origin_of(listener), token))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # The default would end the process without cleaning up.
+    with listen(host, port) as listener, announced(origin := origin_of(listener), config):
+        click.echo(_welcome(origin, token))
+        settings = source.current()
+        for warning in settings.warnings:
+            click.echo(f"Warning: {plain(warning)}", err=True)
+        if not (settings.registry.models or settings.registry.endpoint):
+            click.echo(plain(NO_PROVIDER.format(path=source.path)), err=True)
         warm()
         serve(RouterApp(engine, token, any_host=not is_loopback(host)), listener)
 

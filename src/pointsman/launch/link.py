@@ -1,0 +1,43 @@
+"""Short calls to a router on this machine. It imports little, since a status line makes one at every redraw."""
+
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+
+from pointsman.errors import PointsmanError
+
+T = TypeVar("T")
+
+
+class Link:
+    """It uses no proxy and follows no redirect, so the token goes to `origin` and nowhere else."""
+
+    def __init__(self, origin: str, token: str = "") -> None:
+        self.origin = origin
+        self.token = token
+
+    def call(self, method: str, path: str, shape: type[T], *, timeout: float = 5) -> T:
+        """Raises `PointsmanError`, with the router's status if it answered."""
+        headers = {"authorization": f"Bearer {self.token}".encode()} if self.token else {}
+        try:
+            with closing(HTTPConnection(urlsplit(self.origin).netloc, timeout=timeout)) as connection:
+                connection.request(method, path, headers=headers)
+                reply = connection.getresponse()
+                body = reply.read()
+            if reply.status == 200:
+                return msgspec.json.decode(body, type=shape)
+            refusal = msgspec.json.decode(body, type=_Refusal)
+        except (OSError, HTTPException, ValueError) as error:
+            raise PointsmanError(f"The router at {self.origin} did not answer: {error}") from None
+        raise PointsmanError(refusal.error.message, status=reply.status)
+
+
+class _Words(msgspec.Struct):
+    message: str
+
+
+class _Refusal(msgspec.Struct):
+    error: _Words

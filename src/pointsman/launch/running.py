@@ -1,0 +1,99 @@
+"""Which routers are running for this home.
+
+Each leaves a note of its address, and holds a lock beside it for as long as it lives. The system frees the lock of one
+that was killed, so its note is never believed, whoever has taken the port since. No port is ever guessed.
+"""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from pointsman.config import endpoint, files, home, locate
+from pointsman.errors import PointsmanError
+from pointsman.launch.link import Link
+
+
+class _Note(msgspec.Struct, frozen=True):
+    origin: str
+    serves: list[str]
+    lasting: bool
+    version: int
+
+
+_VERSION = 1
+
+
+def find(config: Path | None = None) -> str | None:
+    """The origin of a `pointsman serve` that serves this configuration."""
+    return next(_origins(config, lasting=True), None)
+
+
+def find_all(config: Path | None = None) -> list[str]:
+    """As `find`, followed by the routers that last only as long as one `pointsman run`."""
+    return [*_origins(config, lasting=True), *_origins(config, lasting=False)]
+
+
+@contextmanager
+def announced(origin: str, config: Path | None, *, lasting: bool = True) -> Iterator[None]:
+    """Lets other commands find a router while the block lasts."""
+    path = _folder() / f"{secrets.token_hex(8)}.json"
+    with ExitStack() as stack:
+        with suppress(OSError):  # A router with a read-only home still serves, though it cannot be found.
+            home().mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            stack.callback(_remove, path)
+            stack.enter_context(_lock(path).acquire())
+            files.save(path, msgspec.json.encode(_Note(origin, _serves(config), lasting, _VERSION)))
+        yield
+
+
+def _origins(config: Path | None, *, lasting: bool) -> Iterator[str]:
+    for path in sorted(_folder().glob("*.json")):
+        try:
+            if not _alive(path):
+                _remove(path)
+                continue
+            note = msgspec.json.decode(path.read_bytes(), type=_Note)
+            if note != _Note(note.origin, _serves(config), lasting, _VERSION):
+                continue
+            Link(note.origin).call("GET", "/health", object)
+        except (OSError, ValueError, PointsmanError):
+            continue
+        yield note.origin
+
+
+def _alive(path: Path) -> bool:
+    # Two who look at once must not take each other for the router.
+    with files.locked(path.parent):
+        try:
+            with _lock(path):
+                return False
+        except Timeout:
+            return True
+
+
+def _serves(config: Path | None) -> list[str]:
+    """Whatever decides where a prompt goes."""
+    url, model = (os.environ.get(name, "").strip() for name in (endpoint.URL, endpoint.MODEL))
+    # An endpoint's URL may hold a credential, and a file's name need not be text.
+    return [sha256(os.fsencode(fact)).hexdigest() for fact in (locate(config).resolve(), url, url and model)]
+
+
+def _folder() -> Path:
+    return home() / "running"
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_suffix(".lock"), blocking=False, mode=0o600)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink(missing_ok=True)
+        path.with_suffix(".lock").unlink(missing_ok=True)
