@@ -30,7 +30,8 @@ def local_verdict(
     panel = panel_for(signals, registry, policy, situation)
     if same_turn and panel != NOBODY and policy.judge == "dispatcher":
         return None, False  # No judge answered for this turn, and each of its steps would wait for them again.
-    verdict = _builtin()(signals, wording) if registry.builtin_judge else None
+    readable = wording.words or any(wording.earlier)  # Silence would be rated as the easiest of tasks.
+    verdict = _builtin()(signals, wording) if registry.builtin_judge and readable else None
     if verdict and verdict.go_ahead and (before := _verdict_before(signals, wording, situation)):
         return _carried_on(before), False
     if panel == NOBODY or same_turn or not wording.words:

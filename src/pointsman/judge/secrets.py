@@ -7,7 +7,7 @@ _NAMES = "password|passwd|passphrase|secret|token|credentials?|(?:api|access|pri
 _SECRETS = (
     # Each pattern's first group is kept. Long text is clipped first, so a key block may have lost either end.
     r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----)[^-]*",
-    r"(^)[A-Za-z0-9+/=]{60,}$",
+    r"(^)(?=.*[A-Z])(?=.*[a-z])(?=.*\d)[A-Za-z0-9+/]{64,76}$",
     rf"()(?<![\w-])(?:(?:{_KEY_PREFIXES})[-_][\w-]{{16,}}|A[KS]IA[A-Z0-9]{{16}}|AIza[\w-]{{30,}}|eyJ[\w-]+\.[\w.-]{{8,}})",
     r"(?i)(\b(?:bearer|authorization: basic) )[\w.~+/=-]{12,}",
     r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)",

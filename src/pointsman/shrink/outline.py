@@ -101,7 +101,7 @@ def _runs(turns: list[Turn], start: int) -> list[Piece]:
     runs, exchange = [], 0
     for group in groups:
         talk = not spoken.isdisjoint(group)  # Even if the words came between a call and its result.
-        exchange += talk
+        exchange += group[0] in spoken
         runs.append(Piece(exchange, not talk and any(_has(turns[place], ToolCall) for place in group), group))
     return runs
 

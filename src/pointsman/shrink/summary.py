@@ -68,10 +68,12 @@ def _older(outline: Outline, limit: int | None) -> list[Piece]:
 
 
 def _writers(overflowed: Model, registry: Registry) -> list[Model]:
-    """Best first. Only the user's own choice of summariser may have another payer, and local history stays local."""
+    """Best first. A model that we pick has the call's own payer, and a local model's history stays local."""
     chosen, standard = (registry.models.get(name) for name in (registry.summariser, registry.roles.get("standard", "")))
-    others = [standard, overflowed, *(() if registry.endpoint else in_order(registry, ("B", "A", "C", "S")))]
-    writers = [chosen, *(model for model in others if model and model.payer == overflowed.payer)]
+    if standard and standard.payer == "credits" and overflowed.payer != "credits":
+        standard = None  # A gateway sets that role, so it is not the user's consent.
+    others = (model for model in in_order(registry, ("B", "A", "C", "S")) if model.payer == overflowed.payer)
+    writers = [chosen, standard, overflowed, *others]
     return [model for model in writers if model and (model.provider.local or not overflowed.provider.local)]
 
 
