@@ -1,9 +1,9 @@
 """`pointsman log`."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from time import sleep
 from typing import TYPE_CHECKING
 
 import click
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pointsman.money import Usage
 
 POLL = 0.25
-_LAYOUT = "{:<14}  {:<8}  {:<28}  {:>8}  {:>6}  {:>9}  {:>6}  "
+_WIDE = "{0:<5} {1:<8}  {2:<8}  {3:<28}  {4:>8}  {5:>6}  {6:>9}  {7:>6}  "
+_NARROW = "{1:<8}  {2:<8}  {3:<28} {6:>9}  "
 
 
 @click.command("log")
@@ -72,7 +73,7 @@ def _rows(ledger: Path, cursor: int, since: float, follow: bool) -> Iterator["Ro
             yield entry.row
         if not follow:
             return
-        time.sleep(POLL)
+        sleep(POLL)
 
 
 def _print_json(documents: Iterable[object], *, array: bool) -> None:
@@ -91,25 +92,35 @@ def _print_lines(rows: Iterable["Row"], follow: bool) -> bool:
     """False if there were none."""
     from rich.text import Text
 
+    out = reporting.screen()
+    layout = _WIDE if out.width >= 130 else _NARROW
+
+    def show(*parts: tuple[str, str]) -> None:
+        if out.is_terminal:
+            out.print(Text.assemble(*parts), no_wrap=True, overflow="ellipsis")
+        else:
+            click.echo("".join(text for text, _ in parts).rstrip())
+
+    heading = layout.format("Date", "Time", "Id", "Model", "In", "Out", "Cost", "Took") + "Why", "bold"
+    if headed := follow:
+        show(heading)
+    for row in rows:
+        if not headed:
+            show(heading)
+        headed, usage, about = True, row.usage, "~" * row.usage.estimated
+        figures = f"{about}{usage.input:,}", f"{about}{usage.output:,}", usd(row.cost), f"{row.seconds:.1f}s"
+        cells = layout.format(*local_time(row.at)[5:].split(), row.id[:8], line(row.model) or "-", *figures)
+        why = " ".join(row.decision.reasons) if row.decision else row.signals.purpose
+        show((cells, ""), _mishap(row), (line(why), "dim"))
+    return headed
+
+
+def _mishap(row: "Row") -> tuple[str, str]:
     from pointsman.ledger.record import rescued
 
-    out, seen = reporting.screen(), False
-    heading = Text(_LAYOUT.format("When", "Id", "Model", "In", "Out", "Cost", "Took") + "Why", "bold")
-    if follow:
-        out.print(heading, no_wrap=True, overflow="ellipsis")
-    for row in rows:
-        if not (seen or follow):
-            out.print(heading, no_wrap=True, overflow="ellipsis")
-        seen, usage, about = True, row.usage, "~" * row.usage.estimated
-        counts = f"{about}{usage.input:,}", f"{about}{usage.output:,}", usd(row.cost), f"{row.seconds:.1f}s"
-        text = Text(_LAYOUT.format(local_time(row.at)[5:], row.id[:8], line(row.model) or "-", *counts))
-        if row.outcome != "ok":
-            text.append(f"{line(_ending(row))}. ", "red" if row.outcome == "error" else "yellow")
-        elif rescued(row):
-            text.append("rescued. ", "yellow")
-        text.append(line(" ".join(row.decision.reasons if row.decision else [row.signals.purpose])), "dim")
-        out.print(text, no_wrap=True, overflow="ellipsis")
-    return seen
+    if row.outcome != "ok":
+        return f"{line(_ending(row))}. ", "red" if row.outcome == "error" else "yellow"
+    return "rescued. " * rescued(row), "yellow"
 
 
 def describe(row: "Row") -> str:

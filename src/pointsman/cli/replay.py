@@ -21,7 +21,7 @@ MOST_PROCESSES = 8
 
 @click.command("replay")
 @click.option("--policy", "preset", type=click.Choice(list(PRESETS)), help="A preset in place of the configured one.")
-@click.option("--caution", type=click.FloatRange(0, 1), help="The dial, from thrift (0) to caution (1).")
+@click.option("--caution", type=float, help="The dial, from thrift (0) to caution (1).")
 @config_option
 @reporting.since_option
 @click.option("-n", "listed", type=click.IntRange(0, 10**6), default=10, show_default=True, help="Moved calls to list.")
@@ -43,6 +43,8 @@ def command(
     from pointsman.ledger.documents import document
     from pointsman.ledger.replay import replay
 
+    if caution is not None and not 0 <= caution <= 1:
+        raise click.BadParameter("Give a number from 0 to 1.", param_hint="--caution")
     settings = _settings(config)
     policy = _altered(settings.policy, preset, caution)
     processes = min(os.cpu_count() or 1, MOST_PROCESSES)

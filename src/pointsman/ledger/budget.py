@@ -27,6 +27,8 @@ SCOPES = 10_000
 ASSUMED = Prices(5 * NANO, NANO // 2, 25 * NANO // 4, 25 * NANO)
 """A budget counts a model whose price is unknown as a dear one, never as free."""
 LONGEST_CALL = 3600
+LOCK_WAIT = 0.25
+"""A router blocks readers only while it closes the file. A lock that outlasts this is not waited for again."""
 
 Scope: TypeAlias = int | str
 """A UTC day by its number, or a session by its name."""
@@ -64,6 +66,7 @@ class Spending:
         self._path = path
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
+        self._wait = LOCK_WAIT
         self._tallies: Recent[Scope, Tally] = Recent(SCOPES)
         self._unsaved: set[Tally] = set()
 
@@ -125,13 +128,16 @@ class Spending:
         return tally
 
     def _read_others(self, tally: Tally) -> None:
-        """Never waits for a lock. If the file cannot be read, the last reading stands."""
+        """If the file cannot be read, the last reading stands."""
         try:
-            self._db = self._db or database.connect(self._path, wait=0)
+            self._db = self._db or database.connect(self._path, self._wait)
             query = "SELECT sum(amount), sum(assumed) FROM spend WHERE scope = ? AND tally != ?"
             [(amount, assumed)] = self._db.execute(query, (tally.scope, tally.id)).fetchall()
             tally.elsewhere = amount or 0, assumed or 0
-        except sqlite3.Error:
+            self._wait = LOCK_WAIT
+        except sqlite3.Error as error:
+            if database.busy(error):
+                self._wait = 0
             self._disconnect()
 
     def _disconnect(self) -> None:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from time import sleep
 
 from pointsman.errors import PointsmanError
 
@@ -52,8 +53,16 @@ class LedgerError(PointsmanError):
 def explain(path: Path, error: Exception) -> LedgerError:
     if isinstance(error, LedgerError):
         return error
-    advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Check the disk and the file's permissions.")
+    advice = _ADVICE.get(_code(error), "Check the disk and the file's permissions.")
     return LedgerError(f"The ledger {path} cannot be used: {error}. {advice}")
+
+
+def busy(error: Exception) -> bool:
+    return _code(error) == sqlite3.SQLITE_BUSY
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def connect(path: Path, wait: float) -> sqlite3.Connection:
@@ -103,10 +112,22 @@ def migrate(db: sqlite3.Connection, path: Path) -> None:
     if version(db, path) == len(MIGRATIONS):
         return
     db.execute("PRAGMA page_size = 16384")  # Bodies of a kilobyte or two leave much of a smaller page empty.
-    db.execute("PRAGMA journal_mode = WAL")
+    _use_wal(db)
     with db:
         db.execute("BEGIN IMMEDIATE")
         for step in MIGRATIONS[version(db, path) :]:  # Asked again: another router may have got here first.
             for statement in step:
                 db.execute(statement)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    """When routers start a file together, SQLite refuses all but one at once, without waiting for the lock."""
+    for pause in (0.01, 0.05, 0.25, 0):
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not (pause and busy(error)):
+                raise
+            sleep(pause)

@@ -41,7 +41,7 @@ def encode(row: Row, *, prompts: bool) -> Record:
     if usage.estimated:
         flags |= ESTIMATED
     tokens, top_cost = usage.input, None if row.cost is None else row.top_cost
-    if tokens + usage.output + cost + (top_cost or 0) > LARGEST:
+    if abs(tokens) + abs(usage.cache_read) + abs(usage.output) + abs(cost) + abs(top_cost or 0) > LARGEST:
         raise OverflowError("its usage is beyond belief")
     return (
         row.id,

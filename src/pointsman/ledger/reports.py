@@ -98,7 +98,7 @@ def stats(path: Path, *, since: float = 0, top: int = 100, progress: Progress | 
         for index, span in enumerate(_spans(db, since), 1):
             db.execute(f"INSERT INTO parts {parts}", span)
             if progress:
-                progress(min(index * STRIDE, count), count)
+                progress(count if span[1] == inf else index * STRIDE, count)
         models, purposes, sessions = (_breakdown(db, by, top) for by in ("model", "purpose", "session"))
         return Stats(
             _figures(db.execute(f"SELECT '', {_WHOLE} FROM parts").fetchone()),

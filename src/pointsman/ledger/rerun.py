@@ -12,7 +12,8 @@ from pointsman.ledger.row import Attempt, Row
 from pointsman.money import Usage
 from pointsman.policy import decide, remember, wants_verdict
 from pointsman.policy.decision import Decision, Situation
-from pointsman.policy.history import LEAST_CACHED, repeats_prefix, warm_tokens
+from pointsman.policy.history import LEAST_CACHED, warm_tokens
+from pointsman.policy.ladder import repeats_prefix
 from pointsman.presets import Policy
 from pointsman.signals.model import Signals
 from pointsman.state.memory import CONVERSATIONS
