@@ -31,3 +31,6 @@ EFFORT_NAMES: dict[str, Effort] = {
     "ultra": "max",
 }
 """Every spelling of an effort that callers may use."""
+
+LAUNCH_HEADER = "x-pointsman-launch"
+"""An agent that `pointsman run` started names its launch in this."""

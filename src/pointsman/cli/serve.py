@@ -21,14 +21,20 @@ NO_PROVIDER = """No provider is set up, so there is no model to choose. To add o
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", default=PORT, type=click.IntRange(0, 65535), show_default=True, help="0 takes a free one.")
 @click.option("--no-auth", is_flag=True, help="Ask for no token. Allowed on loopback only.")
+@click.option(
+    "--log",
+    type=click.Choice(["text", "json", "off"]),
+    help="One line a request, on standard error.  [default: text at a terminal, else off]",
+)
 @config_option
-def command(host: str, port: int, no_auth: bool, config: Path | None) -> None:
+def command(host: str, port: int, no_auth: bool, log: str | None, config: Path | None) -> None:
     """Start the router."""
     from pointsman.config import Source, router_token
     from pointsman.judge.builtin import warm
     from pointsman.launch.running import announced
     from pointsman.router.engine import Engine
     from pointsman.server import RouterApp
+    from pointsman.telemetry.logs import request_log
     from pointsman.web.serving import is_loopback, listen, origin_of, serve
 
     if no_auth and not is_loopback(host):
@@ -47,7 +53,8 @@ def command(host: str, port: int, no_auth: bool, config: Path | None) -> None:
         if not (settings.registry.models or settings.registry.endpoint):
             click.echo(plain(NO_PROVIDER.format(path=source.path)), err=True)
         warm()
-        serve(RouterApp(engine, token, any_host=not is_loopback(host)), listener)
+        with request_log(engine.observers, log):
+            serve(RouterApp(engine, token, any_host=not is_loopback(host)), listener)
 
 
 def _welcome(origin: str, token: str | None) -> str:

@@ -20,7 +20,12 @@ def explicit(signals: Signals, registry: Registry, situation: Situation) -> Mode
 
 
 def named(signals: Signals, registry: Registry) -> Model | None:
-    return _resolve(signals.model, registry)
+    return _resolve(asked(signals, registry), registry)
+
+
+def asked(signals: Signals, registry: Registry) -> str:
+    """A name that the user never chose means `auto`, unless the user has given it an alias."""
+    return (registry.alias(signals.model) or "auto") if signals.stock_name else signals.model
 
 
 def pinned(signals: Signals, registry: Registry, situation: Situation) -> tuple[Model | None, str]:

@@ -108,7 +108,7 @@ def _open(signals: Signals, registry: Registry, situation: Situation) -> Opening
     wished = efforts.wish(signals, situation.session, named=model is not None)
     if model:
         return Opening(wished, ("The request names this model.",), model, pinned=True)
-    pins.check_name(signals.model, registry)
+    pins.check_name(pins.asked(signals, registry), registry)
 
     model, stale = pins.pinned(signals, registry, situation)
     reasons: tuple[str, ...] = (stale,) if stale else ()

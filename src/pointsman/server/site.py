@@ -8,12 +8,14 @@ from starlette.routing import Router
 
 from pointsman.errors import RequestError
 from pointsman.router.engine import Engine
-from pointsman.server import admin, advice, listing, sessions
+from pointsman.server import admin, advice, launches, listing, sessions
 from pointsman.web.asgi import App, Receive, Scope, Send
 
 
 def site(engine: Engine) -> App:
-    routes = Router([*listing.ROUTES, *advice.ROUTES, *admin.ROUTES, *sessions.ROUTES], redirect_slashes=False)
+    routes = Router(
+        [*listing.ROUTES, *advice.ROUTES, *admin.ROUTES, *sessions.ROUTES, *launches.routes()], redirect_slashes=False
+    )
     handled = ExceptionMiddleware(routes, {HTTPException: _no_route})
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

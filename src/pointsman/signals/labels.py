@@ -28,6 +28,7 @@ class Labels(Struct, frozen=True, gc=False):
     purpose: str = ""
     planning: bool = False
     compacted: bool = False
+    stock_name: bool = False
 
 
 class _ClaudeUser(Struct, gc=False):
@@ -163,8 +164,13 @@ def gemini_cli(request: Request, headers: Headers, history: History) -> Labels:
     compacts = not request.stream and any(
         "<state_snapshot>" in text for text in (history.newest.words, *instructions(request.turns))
     )
+    subagent = "complete_task" in tools
+    chosen = f"/{request.model} " in headers.get("user-agent", "")  # That names the model it was started with.
     return Labels(
-        subagent="complete_task" in tools, purpose="compact" if compacts else "", planning="exit_plan_mode" in tools
+        subagent=subagent,
+        purpose="compact" if compacts else "",
+        planning="exit_plan_mode" in tools,
+        stock_name=request.model.startswith("gemini-") and (subagent or not request.stream) and not chosen,
     )
 
 

@@ -29,10 +29,14 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
 
     model: str = "auto"
     """The name that the caller asked for."""
+    stock_name: bool = False
+    """A launched agent put that name on a side call by itself, so it is not the user's choice."""
     client: str = ""
     """`claude-code`, `codex`, `opencode`, `gemini-cli`, `aider`, or empty."""
     session: str = ""
     """The session that the client named, if any."""
+    launch: str = ""
+    """The `pointsman run` that started the client, if one did."""
     conversation: str = ""
     """One line of history: the session and agent, or a digest of the prefix. Cache warmth is tracked by it."""
     turn: str = ""

@@ -10,7 +10,7 @@ from pointsman.signals.model import Signals, Wording
 from pointsman.signals.shell import quotes_danger
 from pointsman.signals.steps import read_progress
 from pointsman.signals.text import clip, digest
-from pointsman.terms import Effort
+from pointsman.terms import LAUNCH_HEADER, Effort
 
 _NO_LABELS = Labels()
 _OPENING = 512
@@ -27,14 +27,17 @@ def read(request: Request, headers: Headers) -> tuple[Signals, Wording]:
     labels = client.labels(request, headers, history) if client.labels else _NO_LABELS
     progress, size, speeches = read_progress(history), measure(request), history.speeches
 
-    session = _bounded(headers.get("x-pointsman-session") or labels.session or headers.get("x-session-id", ""))
+    launch = _bounded(headers[LAUNCH_HEADER]) if LAUNCH_HEADER in headers else ""
+    session = _bounded(headers.get("x-pointsman-session") or labels.session or headers.get("x-session-id", launch))
     purpose = intent.purpose or labels.purpose
     prompt = prompts[-1] if prompts else ""  # Claude Code's first is a billing line, which varies.
     effort, cap, auto = _effort(request, intent, client)
     signals = Signals(
         model=_bounded(request.model),
+        stock_name=labels.stock_name and bool(launch),
         client=client.name,
         session=session,
+        launch=launch,
         conversation=_conversation(session, labels, purpose, prompt, history),
         turn=history.newest.digest(),
         purpose=purpose,

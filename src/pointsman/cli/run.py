@@ -1,0 +1,78 @@
+"""`pointsman run`."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from pointsman.cli import receipt
+from pointsman.cli.common import config_option, plain
+from pointsman.cli.serve import NO_PROVIDER
+from pointsman.config import files, home, locate
+from pointsman.errors import ConfigError, PointsmanError
+from pointsman.launch import process
+from pointsman.launch.agents import AGENTS
+from pointsman.launch.hosting import router_for
+from pointsman.launch.link import Link
+from pointsman.launch.setup import Stage
+from pointsman.state.launches import Launch, Tally
+
+NOT_FOUND = 127
+_ENQUIRIES = frozenset({"--help", "-h", "--version"})
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before the first launch.")
+@config_option
+@click.argument("agent", type=click.Choice(list(AGENTS)))
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def command(yes: bool, config: Path | None, agent: str, args: tuple[str, ...]) -> None:
+    """Launch a coding agent on the router. Everything after the agent's name goes to the agent."""
+    if not (program := shutil.which(agent)):
+        _say(f"Error: `{agent}` is not on PATH. Install {AGENTS[agent].title} with: {AGENTS[agent].install}")
+        sys.exit(NOT_FOUND)
+    working = _ENQUIRIES.isdisjoint(args[-1:])
+    with router_for(config, _say) as (link, launch), TemporaryDirectory(prefix="pointsman-") as folder:
+        if launch.problem:
+            _say(f"Warning: {launch.problem} (the last good configuration stays in use)")
+        if working:
+            if not launch.payers:
+                raise ConfigError(NO_PROVIDER.format(path=locate(config)))
+            _agree(agent, launch, ask=not yes)
+        stage = Stage(link.origin, link.token, launch, os.environ, Path(folder))
+        setup = AGENTS[agent].setup(stage)
+        code = process.run([program, *setup.arguments, *args], setup.environment(stage))
+        if working:
+            _say(_summary(link, launch))
+    sys.exit(code)
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # The terminal may have gone, and the exit code must still be the agent's.
+        click.echo(plain(text), err=True)
+
+
+def _agree(agent: str, launch: Launch, *, ask: bool) -> None:
+    """Once for each agent, and again whenever the payers change."""
+    notice, path = receipt.notice(AGENTS[agent], launch), home() / "agreed" / agent
+    with suppress(OSError):
+        if path.read_bytes() == notice.encode():
+            return
+    _say(notice)
+    if ask and os.isatty(0) and os.isatty(2):
+        click.echo("Go on? [y/N] ", nl=False, err=True)  # click.confirm would write to the agent's standard output.
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise click.Abort
+    with suppress(ConfigError), files.locked(path):
+        files.save(path, notice.encode())
+
+
+def _summary(link: Link, launch: Launch) -> str:
+    try:
+        return receipt.summary(link.call("GET", f"/v1/launch/{launch.id}", Tally))
+    except PointsmanError as error:
+        return f"Pointsman has no summary, but `pointsman log` lists the calls. {error.message}"

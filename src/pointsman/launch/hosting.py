@@ -1,0 +1,76 @@
+"""A router for one launch: the one that is running, or else one that lasts as long as the agent."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pointsman.config import Source, router_token
+from pointsman.errors import PointsmanError
+from pointsman.launch import running
+from pointsman.launch.link import Link
+from pointsman.state.launches import Launch
+
+_OPENING_SECONDS = 180  # The router may have to load a local model to learn its window.
+_KEPT_WARNINGS = 10
+
+
+@contextmanager
+def router_for(config: Path | None, say: Callable[[str], None]) -> Iterator[tuple[Link, Launch]]:
+    if origin := running.find(config):
+        link = Link(origin, router_token())
+        try:
+            launch = _open(link)
+        except PointsmanError as error:
+            say(f"Starting a router of its own, since the one at {origin} cannot be used: {error.message}")
+        else:
+            yield link, launch
+            return
+    with _own_router(config, say) as link:
+        yield link, _open(link)
+
+
+def _open(link: Link) -> Launch:
+    return link.call("POST", "/v1/launch", Launch, timeout=_OPENING_SECONDS)
+
+
+@contextmanager
+def _own_router(config: Path | None, say: Callable[[str], None]) -> Iterator[Link]:
+    from pointsman.judge.builtin import warm
+    from pointsman.router.engine import Engine
+    from pointsman.server import RouterApp
+    from pointsman.web.serving import serving
+
+    source = Source(config)
+    for line in (*source.first_run(), *source.current().warnings):
+        say(line)
+    token = router_token()
+    warm()
+    with (
+        _log_held_back(say),
+        serving(RouterApp(Engine(source), token)) as origin,
+        running.announced(origin, config, lasting=False),
+    ):
+        yield Link(origin, token)
+
+
+class _Held(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.lines: deque[str] = deque(maxlen=_KEPT_WARNINGS)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.lines.append(self.format(record))
+
+
+@contextmanager
+def _log_held_back(say: Callable[[str], None]) -> Iterator[None]:
+    """The screen is the agent's until it ends."""
+    logging.root.addHandler(held := _Held())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(held)
+        for line in held.lines:
+            say(line)
