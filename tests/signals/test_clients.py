@@ -160,7 +160,7 @@ class TestOpencode:
         assert found.conversation != self.read(WORDS)[0].conversation
 
     def test_compaction_and_after(self):
-        prompt = "You are an anchored context summarization assistant."
+        prompt = "You are a context summarization agent."
         assert self.read(WORDS, prompt=prompt, tools=False)[0].purpose == "compact"
         resumed = ["What did we do so far?", assistant("A summary."), "Continue if you have next steps, or stop."]
         found, wording = self.read(*resumed)
@@ -179,11 +179,11 @@ class TestOpencode:
 
 
 class TestGeminiCli:
-    def read(self, words=WORDS, tools=("read_file",), stream=True):
+    def read(self, words=WORDS, tools=("read_file",), stream=True, after=()):
         body = {
             "systemInstruction": {"parts": [{"text": "You are an interactive CLI agent."}]},
             "contents": [
-                {"role": "user", "parts": [{"text": "<session_context>x</session_context>"}, {"text": words}]}
+                {"role": "user", "parts": [{"text": "<session_context>x</session_context>"}, {"text": words}, *after]}
             ],
             "tools": [{"functionDeclarations": [{"name": name} for name in tools]}],
             "generationConfig": {"thinkingConfig": {"includeThoughts": True, "thinkingBudget": 8192}},
@@ -195,6 +195,10 @@ class TestGeminiCli:
         found, wording = self.read()
         assert (found.client, found.session, found.model, wording.words) == ("gemini-cli", "s1", "router-auto", WORDS)
         assert (found.effort, found.effort_cap) == (None, "medium")
+
+    def test_files_that_follow_the_words_are_not_the_words(self):
+        texts = ("\n--- Content from referenced files ---", "print(1)", "\n--- End of content ---")
+        assert self.read(after=[{"text": text} for text in texts])[1].words == WORDS
 
     def test_its_tools_tell_plan_mode_and_subagents(self):
         assert self.read(tools=["exit_plan_mode"])[0].mode == "plan"

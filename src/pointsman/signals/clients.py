@@ -79,7 +79,7 @@ CLIENTS = (
         "gemini-cli",
         agents=("GeminiCLI",),
         openings=("You are Gemini CLI",),
-        voice=Voice(last_part=True),
+        voice=Voice(last_part=True, attaches="--- Content from referenced files ---"),
         default_efforts=EFFORTS[1:],  # Its thinking settings follow from the model's name.
         labels=labels.gemini_cli,
     ),

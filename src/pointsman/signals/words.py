@@ -1,18 +1,19 @@
 """Tells the user's own words from what a client writes in the user's name."""
 
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
 
-from pointsman.dialects.request import Media, Text, ToolResult, Turn
+from pointsman.dialects.request import Media, Part, Text, ToolResult, Turn
 from pointsman.signals.text import clip
 
 Aside = Literal["", "summary", "interrupt"]
 
 _TAGS = (
     *("system-reminder", "task-notification", "local-command-caveat", "local-command-stdout"),  # Claude Code, opencode
-    *("environment_context", "subagent_notification"),  # Codex
-    "session_context",  # Gemini CLI
+    *("environment_context", "subagent_notification", "recommended_plugins", "user_shell_command"),  # Codex
+    *("session_context", "hook_context"),  # Gemini CLI
 )
 _OPENERS = tuple(f"<{tag}>" for tag in _TAGS)
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
@@ -21,6 +22,7 @@ _SUMMARIES = (
     "This session is being continued from a previous conversation",  # Claude Code
     "Another language model started to solve this problem",  # Codex
     "Continue if you have next steps",  # opencode, after its summary
+    "The previous request exceeded the provider's size limit",  # The same, after an overflow
     "<state_snapshot>",  # Gemini CLI
     "I spoke to you previously about a number of things.",  # aider
 )
@@ -45,6 +47,8 @@ class Voice(Struct, frozen=True, gc=False):
     """Openings of whole messages that it makes up."""
     appended: tuple[str, ...] = ()
     """Openings of what it adds after the user's words."""
+    attaches: str = ""
+    """The text after which it puts the files that the user referred to."""
     quoted: bool = False
 
 
@@ -55,7 +59,7 @@ def own_words(turn: Turn, voice: Voice = PLAIN) -> str | None:
     """Clipped. Empty when the user only attached something; None when the user had no part in this turn."""
     said: list[str] = []
     attached = False
-    for part in reversed(turn.parts):
+    for part in reversed(_before(voice.attaches, turn.parts) if voice.attaches else turn.parts):
         if type(part) is Text and part.origin is None:
             if words := _unwrapped(part.text, voice):
                 if voice.last_part:
@@ -78,6 +82,10 @@ def aside(turn: Turn) -> Aside:
             if part.text.startswith(_SUMMARIES):
                 found = "summary"
     return found
+
+
+def _before(heading: str, parts: list[Part]) -> list[Part]:
+    return list(takewhile(lambda part: type(part) is not Text or part.text.strip() != heading, parts))
 
 
 def _unwrapped(text: str, voice: Voice) -> str:
