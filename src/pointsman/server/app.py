@@ -8,7 +8,10 @@ from pointsman.errors import PointsmanError
 from pointsman.router.engine import Engine
 from pointsman.router.library import ConfigLike
 from pointsman.router.run import Run
+from pointsman.server.activity import Activity
 from pointsman.server.guard import Guard
+from pointsman.server.page.shell import send_shell
+from pointsman.telemetry import tracing
 from pointsman.web import asgi
 from pointsman.web.routes import Route, inference_route, likely_dialect
 
@@ -17,10 +20,15 @@ _HEALTHY = b'{"status":"ok","service":"pointsman"}'
 
 
 class RouterApp:
-    def __init__(self, engine: Engine, token: str | None, *, any_host: bool = False) -> None:
-        """With no token, anyone who can connect may call. `any_host` is for an app that is reached by a name."""
+    def __init__(self, engine: Engine, token: str | None, *, any_host: bool = False, notice: str = "") -> None:
+        """With no token, anyone who can connect may call. `any_host` is for an app that is reached by a name.
+
+        `notice` stands at the top of the page.
+        """
         self.engine = engine
         self.guard = Guard(token, any_host=any_host)
+        self._activity = Activity(engine)
+        self._notice = notice
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] == "lifespan":
@@ -35,6 +43,9 @@ class RouterApp:
             if path == "/health":
                 await asgi.respond(send, _HEALTHY, {})
                 return
+            if path == "/" and scope["method"] in ("GET", "HEAD"):
+                await self._page(scope, headers, send)
+                return
             self.guard.check_token(scope, headers)
             if route:
                 await self._infer(route, scope, headers, receive, send)
@@ -45,6 +56,11 @@ class RouterApp:
         except asgi.HungUp:
             pass
 
+    async def _page(self, scope: asgi.Scope, headers: dict[str, str], send: asgi.Send) -> None:
+        if "text/html" not in headers.get("accept", ""):
+            self.guard.check_token(scope, headers)
+        await send_shell(send, admitted=self.guard.admits(scope, headers))
+
     async def _infer(
         self, route: Route, scope: asgi.Scope, headers: dict[str, str], receive: asgi.Receive, send: asgi.Send
     ) -> None:
@@ -54,6 +70,8 @@ class RouterApp:
             await asgi.respond(send, route.count(request), {})
             return
         run = Run(self.engine, request, headers)
+        self._activity.under_way[run] = self.engine.clock.now()
+        traced = tracing.incoming.set(headers)
         try:
             with asgi.CancelOnHangUp(receive):
                 async with run:
@@ -65,12 +83,15 @@ class RouterApp:
                 raise  # The server drops the connection, so the caller cannot take a part for the whole.
             log.exception("A request failed inside the router.")
             raise PointsmanError(f"The router failed with {type(error).__name__}. Its log has the details.") from None
+        finally:
+            tracing.incoming.reset(traced)
+            del self._activity.under_way[run]
 
     @cached_property
     def _others(self) -> asgi.App:
         from pointsman.server.site import site
 
-        return site(self.engine)
+        return site(self.engine, self._activity, self._notice)
 
 
 def create_app(config: ConfigLike = None, *, token: str | None = None, auth: bool = True) -> RouterApp:

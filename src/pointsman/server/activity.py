@@ -1,0 +1,19 @@
+"""What one server has seen since it started, for the page and the metrics."""
+
+from collections import deque
+
+from pointsman.ledger.row import Row
+from pointsman.router.engine import Engine
+from pointsman.router.run import Run
+from pointsman.telemetry.counts import Counts
+
+RECENT = 200
+
+
+class Activity:
+    def __init__(self, engine: Engine) -> None:
+        self.counts = Counts()
+        self.recent: deque[Row] = deque(maxlen=RECENT)
+        self.under_way: dict[Run, float] = {}
+        """Each with the time of its arrival."""
+        engine.observers += (self.counts.add, self.recent.append)

@@ -1,0 +1,27 @@
+"""`/metrics`."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from pointsman.router.engine import Engine
+from pointsman.server.activity import Activity
+from pointsman.server.endpoints import route
+
+
+def routes(activity: Activity) -> list[Route]:
+    async def scrape(engine: Engine, request: Request) -> Response:
+        from pointsman.telemetry.prometheus import CONTENT_TYPE, Scrape
+
+        engine.settings()  # Notices an edit, though no request has come since.
+        found = Scrape(
+            counts=activity.counts,
+            under_way=len(activity.under_way),
+            cooling=engine.memory.rests.left(engine.clock.now()),
+            config_ok=engine.source.problem is None,
+            ledger_ok=engine.ledger.problem is None,
+            ledger_dropped=engine.ledger.dropped,
+        )
+        return Response(found.text(), media_type=CONTENT_TYPE)
+
+    return [route("GET", "/metrics", scrape)]

@@ -1,0 +1,32 @@
+// Figures and terms, as people read them.
+
+/** From a decimal string, where null is unknown. Rounded for reading, but never to nothing. */
+function usd(amount) {
+  if (amount === null) return "unknown";
+  const size = Math.abs(amount);
+  const digits = size && size < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return Number(amount).toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
+}
+
+/** Of figures in which some calls may have no price. */
+const spent = (figures) => usd(figures.cost_usd) + (figures.unpriced && figures.cost_usd ? " + unknown" : "");
+
+function duration(seconds) {
+  if (seconds < 1) return `${Math.round(Math.max(seconds, 0) * 1000)} ms`;
+  if (seconds < 100) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+}
+
+const count = (number) => number.toLocaleString("en-US");
+const brief = (number) => number.toLocaleString("en-US", { notation: "compact" });
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const percent = (share) => `${Math.round(share * 100)}%`;
+const spaced = (term) => term.replaceAll("_", " ");
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const DATE = { month: "short", day: "numeric" };
+const moment = (at, parts) => new Date(at * 1000).toLocaleString(undefined, parts);
+
+const tierBadge = (tier) => h("span.tier", { "data-tier": tier, title: `Tier ${tier}` }, tier);
+const modelName = (name) => h("bdi.name", { title: name }, name);
