@@ -182,7 +182,8 @@ def test_an_overflow_with_nowhere_to_go_makes_the_client_compact(rig, fake, dial
 
 @pytest.mark.parametrize("policy", ["adaptive", "tiers", "ladder"])
 def test_an_output_cap_that_causes_an_overflow_is_lowered_first(rig, fake, dialect, policy):
-    message = "maximum context length is 8192 tokens. However, you requested 8292 tokens (100 in the messages, 8192 in the completion)"
+    shares = "100 in the messages, 8192 in the completion"
+    message = f"The maximum context length is 8192 tokens. However, you requested 8292 tokens ({shares})."
     fake.script("a", Fail(400, message), Say("Fits"))
     cap = {"gemini": {"generationConfig": {"maxOutputTokens": 8192}}, "responses": {"max_output_tokens": 8192}}
     reply = rig(policy=policy).ask(dialect, model="one@a", **cap.get(dialect, {"max_tokens": 8192}))

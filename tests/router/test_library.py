@@ -38,7 +38,7 @@ def test_every_export_exists():
 
 def test_importing_loads_nothing_heavy():
     code = (
-        "import sys; from pointsman import Router; print(*{'numpy', 'uvicorn', 'starlette', 'rich'} & set(sys.modules))"
+        "import sys; from pointsman import Router; print(*{'numpy', 'aiohttp', 'uvicorn', 'rich'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
@@ -129,4 +129,15 @@ async def test_the_async_router_is_the_same_awaited(config, fake):
         fake.script("a", Say("Late", delay=3600))
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(router.complete(HELLO), 0.5)
-        eventually(lambda: fake.received[-1].hung_up)
+        await asyncio.to_thread(eventually, lambda: fake.received[-1].hung_up)
+
+
+def test_an_async_router_that_is_never_closed_serves_several_loops_quietly(config):
+    code = f"""
+import asyncio, pointsman
+router = pointsman.AsyncRouter.load({config!r})
+for _ in range(2):
+    print(asyncio.run(router.complete({HELLO!r})).decision.model)
+"""
+    done = subprocess.run([sys.executable, "-X", "dev", "-c", code], capture_output=True, text=True, check=True)
+    assert (done.stdout.split(), done.stderr) == (["one@a", "one@a"], "")

@@ -39,7 +39,7 @@ def refusing(message, when):
         ({"max_tokens": 32000}, "max_tokens must be less than or equal to 12288", "max_tokens", [32000, 12288]),
         (
             {"max_tokens": 500},
-            "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+            "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens' instead.",
             "max_completion_tokens",
             [None, 500],
         ),

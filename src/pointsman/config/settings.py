@@ -60,7 +60,10 @@ def build(document: Document, environ: Mapping[str, str], *, trusted: bool = Tru
 @cache
 def catalog_registry() -> Registry:
     """Current models of every tier, to decide over when no provider is set up."""
-    return build({"models": [f"{maker}@{name}" for maker in STAND_INS for name in KNOWN[maker].starters]}, {}).registry
+    registry = build(
+        {"models": [f"{maker}@{name}" for maker in STAND_INS for name in KNOWN[maker].starters]}, {}
+    ).registry
+    return structs.replace(registry, notes=("No provider is set up, so this was decided over the bundled catalog.",))
 
 
 def _with_registry(settings: Settings, registry: Registry, found: Mapping[str, Findings]) -> Settings:

@@ -13,6 +13,7 @@ from pointsman.policy.decision import Situation
 from pointsman.router.clock import Clock
 from pointsman.signals.model import Signals
 from pointsman.state.memory import Memory
+from pointsman.telemetry.tracing import trace
 from pointsman.upstream import Client
 
 log = logging.getLogger("pointsman")
@@ -23,11 +24,11 @@ class Engine:
         self.source = source
         self.clock = clock or Clock()
         self.client = Client()
-        self.deployment = Deployment(source, self.client)
+        self.deployment = Deployment(source, self.client, self.clock.now)
         self.memory = Memory()
         self.book = SealBook()
         self.ledger = ledger or Ledger(home() / FILE_NAME)
-        self.observers: list[Callable[[Row], None]] = []
+        self.observers: list[Callable[[Row], None]] = [trace]
         """Called with the row of each finished request."""
         self._settings = self.deployment.now()
 

@@ -20,6 +20,7 @@ from pointsman.router.choice import Choice
 from pointsman.router.engine import Engine
 from pointsman.router.side import SideCalls
 from pointsman.shrink import Shrunk, shrink
+from pointsman.terms import Billing, Payer
 from pointsman.upstream import Exchange
 
 CANCELLED = 499
@@ -70,8 +71,10 @@ class Run:
     ) -> None:
         exchange = self.exchange
         try:
-            ending = exchange.error if exchange.done else error or asyncio.CancelledError()
-            self._record(self._call.model, self._call.settle(exchange), ending)
+            usage = self._call.settle(exchange)
+            # Clients leave at a stream's last event, often before the provider has closed it.
+            whole = exchange.done or not usage.estimated
+            self._record(self._call.model, usage, exchange.error if whole else error or asyncio.CancelledError())
         finally:
             await exchange.aclose()
 
@@ -133,7 +136,7 @@ class Run:
             status=status,
             error=code,
             model=served.name if served else "",
-            payer=served.payer if served else None,
+            payer=_payer(served, signals.billing) if served else None,
             usage=usage,
             cost=journal.cost(),
             top_model=top.name if top else "",
@@ -143,6 +146,10 @@ class Run:
             prompt=journal.wording.words if settings.config.ledger.prompts else "",
         )
         self._engine.record(self.row, settings)
+
+
+def _payer(model: Model, billing: Billing | None) -> Payer:
+    return "credits" if model.provider.gateway and billing == "credits" else model.payer
 
 
 def _outcome(error: BaseException | None) -> tuple[int, str]:

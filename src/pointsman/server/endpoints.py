@@ -9,9 +9,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from pointsman.errors import ConfigError, RequestError
+from pointsman.hosts import is_loopback
 from pointsman.router.engine import Engine
 from pointsman.web import asgi
-from pointsman.web.serving import is_loopback
 
 T = TypeVar("T")
 Handler: TypeAlias = Callable[[Engine, Request], Awaitable[object]]

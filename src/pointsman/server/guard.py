@@ -6,8 +6,8 @@ from hmac import compare_digest
 from urllib.parse import urlsplit
 
 from pointsman.errors import RequestError
+from pointsman.hosts import is_loopback
 from pointsman.web.asgi import Scope, keys_of
-from pointsman.web.serving import is_loopback
 
 
 class Guard:

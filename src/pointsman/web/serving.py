@@ -1,6 +1,5 @@
 """Running an ASGI app on a socket, in the foreground or on a thread."""
 
-import ipaddress
 import socket
 import threading
 from collections.abc import Iterator
@@ -12,13 +11,6 @@ from pointsman.errors import PointsmanError
 from pointsman.web.asgi import App
 
 DRAIN_SECONDS = 120
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -48,7 +40,7 @@ def _server(app: App, drain: int) -> uvicorn.Server:
         access_log=False,  # A Gemini client may put its key in the URL.
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=120,  # Longer than clients keep an idle connection, so that they never write to a closed one.
+        timeout_keep_alive=120,  # Longer than clients keep an idle connection, so none writes to a closed one.
         timeout_graceful_shutdown=drain,
     )
     return uvicorn.Server(config)

@@ -1,0 +1,69 @@
+"""A gateway's vault, as its user sees it: their own provider keys, which go in and never come back."""
+
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct, structs
+
+from pointsman.catalog.model import Provider
+from pointsman.errors import Failure, UpstreamError
+from pointsman.upstream.client import Client, upstream_error
+
+Reply = TypeVar("Reply")
+
+SECONDS = 45  # The gateway asks the vendor before it answers.
+
+
+class StoredKey(Struct, frozen=True, omit_defaults=True):
+    provider: str
+    tail: str
+    status: str
+    updated_at: str | float | None = None
+    warning: str | None = None
+
+
+class Holdings(Struct, frozen=True, omit_defaults=True):
+    providers: list[str]
+    """The vendors for which a key may be stored."""
+    keys: list[StoredKey]
+    warning: str | None = None
+
+
+class Validity(Struct, frozen=True):
+    ok: bool
+    error: str | None = None
+
+
+class Vault(Struct, frozen=True):
+    """Every call raises `UpstreamError`."""
+
+    client: Client
+    gateway: Provider
+
+    async def holdings(self) -> Holdings:
+        return _read(await self._call("GET"), Holdings)
+
+    async def add(self, vendor: str, key: str) -> StoredKey:
+        try:
+            stored = _read(await self._call("PUT", vendor, body={"key": key}), StoredKey)
+        except UpstreamError as error:
+            raise upstream_error(error, self.gateway, key) from None
+        return structs.replace(stored, warning=stored.warning and stored.warning.replace(key, "[redacted]"))
+
+    async def validate(self, vendor: str) -> Validity:
+        return _read(await self._call("POST", vendor, "validate", body={}), Validity)
+
+    async def delete(self, vendor: str) -> None:
+        await self._call("DELETE", vendor)
+
+    async def _call(self, method: str, *steps: str, body: object = None) -> bytes:
+        path = "/".join(["/byok/keys", *(quote(step, safe="") for step in steps)])
+        return await self.client.json(self.gateway, method, path, body=body, timeout=SECONDS)
+
+
+def _read(body: bytes, shape: type[Reply]) -> Reply:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UpstreamError(Failure("overloaded", f"the gateway's reply cannot be read: {error}", 200)) from None
