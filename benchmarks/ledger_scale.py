@@ -45,7 +45,14 @@ def session(settings: Settings, dice: random.Random, clock: list[float]) -> Iter
             clock[0] += 0.5
             now, size = clock[0], size + dice.randint(100, 1500)
             signals = Signals(
-                "auto", "claude-code", name, name, digest, tokens=size, user_turns=turn, steps=step, tools=18
+                client="claude-code",
+                session=name,
+                conversation=name,
+                turn=digest,
+                tokens=size,
+                user_turns=turn,
+                steps=step,
+                tools=18,
             )
             situation = Situation(conversation=past, now=now)
             decision = policy.decide(signals, verdict, registry, settings.policy, situation)

@@ -36,6 +36,13 @@ def test_a_corrupt_ledger_is_one_line(cli, path, command):
     assert "Move the file aside" in result.stderr
 
 
+def test_replay_says_which_rows_it_left_out(cli, path):
+    save(path, row(), row(), row(preset=7))
+    output = cli("replay").stdout
+    assert "2 calls with no decision" in output
+    assert "1 call could not be read" in output
+
+
 def test_log_lists_the_newest_oldest_first(cli, path):
     save(path, *(rows := [row() for _ in range(25)]))
     ids = [one.id for one in rows]

@@ -58,7 +58,7 @@ def command(
         raise click.ClickException("The configuration has no model to choose. Name one that has with --config FILE.")
     if as_json:
         echo_json(document(found))
-    elif found.calls or found.refused or found.skipped:
+    elif found.calls or found.refused or found.skipped or found.unreadable:
         _print(found)
     else:
         click.echo(reporting.nothing_yet(ledger, config, since))
@@ -131,5 +131,6 @@ def _remarks(found: "Replay") -> Iterator[str]:
         (found.unjudged, "with no recorded verdict, where this policy would use a judge's: decided without one"),
         *((count, f"would be refused ({code}): left out of both bills") for code, count in found.refused.items()),
         (found.skipped, "with no decision to make again: left out of both bills"),
+        (found.unreadable, "could not be read, and may come from a newer Pointsman: left out of both bills"),
     ]
     return (f"{counted(count, 'call')} {what}." for count, what in remarks if count)

@@ -69,7 +69,8 @@ class Replay(Struct, frozen=True, kw_only=True):
     refused: dict[str, int]
     """Calls that these settings would turn away, by error code. They are not among `calls`."""
     skipped: int
-    """Rows that hold no decision, or that this release cannot read."""
+    """Rows that hold no decision."""
+    unreadable: int
     recorded_cost: int | None
     replayed_cost: int | None
     difference: int | None
@@ -98,7 +99,7 @@ class _Share:
         self.routes: dict[tuple[str, str], Route] = {}
         self.moves: deque[Move] = deque(maxlen=listed)
         self.refused: Counter[str] = Counter()
-        self.effort_changed = self.unjudged = self.skipped = 0
+        self.effort_changed = self.unjudged = self.skipped = self.unreadable = 0
 
     def take(self, row: Row, rerun: Rerun) -> None:
         recorded = row.decision
@@ -151,7 +152,7 @@ def _work(task: _Task, shard: int, tell: Callable[[int], None]) -> _Share:
             try:
                 row = record.decode(body)
             except msgspec.DecodeError:
-                share.skipped += 1
+                share.unreadable += 1
             else:
                 share.take(row, rerun)
         done += len(page)
@@ -211,6 +212,7 @@ def _joined(shares: list[_Share], policy: Policy, listed: int) -> Replay:
         unjudged=sum(share.unjudged for share in shares),
         refused=dict(sum((share.refused for share in shares), Counter())),
         skipped=sum(share.skipped for share in shares),
+        unreadable=sum(share.unreadable for share in shares),
         recorded_cost=whole.recorded_cost,
         replayed_cost=whole.replayed_cost,
         difference=None if whole.replayed_cost is None else whole.replayed_cost - (whole.recorded_cost or 0),

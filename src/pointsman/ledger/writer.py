@@ -110,7 +110,7 @@ class Ledger:
             self.flush()
             if self.problem and (lost := self._queue.copy()):
                 self._forget(lost)
-                self._drop(len(lost), f"The ledger was closed with {len(lost)} requests unwritten.")
+                self._drop(len(lost), f"The ledger was closed with rows unwritten: {len(lost)}.")
             self._release()
 
     def _start(self) -> None:
