@@ -30,7 +30,18 @@ FailureClass = Literal[
     "content_filter",
     "model_not_found",
 ]
-Fault = Literal["effort", "output_cap", "cap_field", "seal", "sampling", "system_role", "call_id", "reasoning_field"]
+Fault = Literal[
+    "effort",
+    "output_cap",
+    "cap_field",
+    "seal",
+    "sampling",
+    "system_role",
+    "call_id",
+    "reasoning_field",
+    "developer_role",
+    "stream_options",
+]
 
 
 class Failure(Struct, frozen=True, gc=False, omit_defaults=True):

@@ -150,6 +150,8 @@ REPAIRS = [
     ("Tool call id was call_1 but must be a-z, A-Z, 0-9, with a length of 9.", {"fault": "call_id"}),
     ("messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'", {"fault": "call_id"}),
     ('messages: Unexpected role "system". The Messages API accepts a top-level `system` parameter.', {"fault": "system_role"}),
+    ("messages[0].role: unknown variant `developer`, expected one of `system`, `user`", {"fault": "developer_role"}),
+    ("stream_options: Extra inputs are not permitted", {"fault": "stream_options"}),
     ("Developer instruction is not enabled for models/gemma-3-27b-it", {"fault": "system_role", "kind": "capability"}),
     ("Invalid content type. image_url is only supported by certain models.", {"kind": "capability", "feature": "vision"}),
     ("image input is not supported - hint: you may need to provide the mmproj", {"kind": "capability", "feature": "vision"}),

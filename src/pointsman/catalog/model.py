@@ -19,6 +19,10 @@ class Quirks(Struct, frozen=True, gc=False):
     sampling: bool = True
     """It accepts `temperature`, `top_p` and `top_k`."""
     system_role: bool = True
+    developer_role: bool = True
+    """It knows `developer` as another name for `system`."""
+    stream_options: bool = True
+    """It accepts the Chat field that asks for a stream's usage."""
     system_turns: bool = False
     """It accepts a system message in the middle of a conversation."""
     tools_with_reasoning: bool = True

@@ -70,7 +70,9 @@ class SealBook:
 def thread_of(request: Request) -> int:
     """Tells conversations apart by their opening words, since some models give every first call the same id."""
     opening = next((turn.parts for turn in request.turns if turn.role == "user"), [])
-    return hash(tuple(part.text for part in opening if isinstance(part, Text)))
+    return hash(
+        tuple((len(part.text), part.text[:256], part.text[-256:]) for part in opening if isinstance(part, Text))
+    )
 
 
 def _key(state: Seal | str) -> int:

@@ -31,7 +31,7 @@ class CallIds:
 
     def call(self, given: str) -> str:
         sent = given
-        while sent in self._taken or not _ONE[self._rule].fullmatch(sent):
+        while (sent in self._taken and (self._unique or sent != given)) or not _ONE[self._rule].fullmatch(sent):
             use = self._uses[given] = self._uses.get(given, 0) + 1
             digest = ids.derive(given, use)
             sent = digest[:9] if self._rule == "nine" else "call_" + digest

@@ -159,6 +159,8 @@ _FAULTS: tuple[tuple[Fault, str], ...] = (
         "cap_field",
         rf"use '?max_completion_tokens|(?:unsupported|unrecognized|unknown|extra).{{0,60}}{CAP}|{CAP}\W+extra",
     ),
+    ("developer_role", r"(?:variant|support|role|value|tag)\W+developer\b|developer\W+(?:role|is not)"),
+    ("stream_options", r"stream_options"),
     ("sampling", _SAMPLING),
     ("effort", _EFFORT),
     ("output_cap", rf"{CAP}|(?:output|completion) tokens|maximum tokens"),

@@ -11,7 +11,7 @@ from pointsman.terms import Dialect
 
 NOTABLE: dict[Dialect, re.Pattern[bytes]] = {
     "chat": re.compile(
-        rb'"(?:finish_reason": ?"|usage": ?\{|error"|name"|extra_content"|reasoning_details": ?\[\s*\{)|\[DONE'
+        rb'"(?:finish_reason":\s*"|usage":\s*\{|error"|name"|extra_content"|reasoning_details":\s*\[\s*\{)|\[DONE'
     ),
     "responses": re.compile(rb'"(?:item"|response"|error")|\[DONE'),
     "messages": re.compile(rb'"(?:message_|content_block_st|signature|error")'),
@@ -49,6 +49,12 @@ def is_done(frame: bytes) -> bool:
 
 def is_usage_chunk(frame: bytes) -> bool:
     return b'_tokens"' in frame and (b'"choices"' not in frame or _NO_CHOICES.search(frame) is not None)
+
+
+def as_elements(frames: bytes, *, first: bool) -> bytes:
+    """Frames as the next elements of a JSON array."""
+    elements = b",\r\n".join(sse.payloads(frames))
+    return elements and (b"[" if first else b",\r\n") + elements
 
 
 def renamed(payload: bytes, dialect: Dialect, model: str) -> bytes:

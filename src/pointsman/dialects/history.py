@@ -68,6 +68,9 @@ def fit_turns(
         notes.append("earlier reasoning withheld: this model cannot read it")
     if request.dialect != target.dialect:
         _translate_parts(turns, found.unusual, target.dialect, notes)
+    elif toolbox.plain:
+        for place in set(found.unusual):
+            turns[place] = mapped(turns[place], _without_reference)
     if not toolbox.suits(found.calls):
         for place in set(found.calling):
             turns[place] = mapped(turns[place], lambda part: toolbox.call(part) if type(part) is ToolCall else part)
@@ -103,6 +106,11 @@ def _translate_parts(turns: list[Turn], places: list[int], dialect: Dialect, not
         turns[place] = mapped(turns[place], translate)
     if retold:
         notes.append(f"sent as text: {gaps.listed(retold)}")
+
+
+def _without_reference(part: Part) -> Part:
+    """A server that cannot defer tools has been offered them all, and does not know the block that loads one."""
+    return gaps.retell(part, part.dialect) if type(part) is Foreign and part.type == "tool_reference" else part
 
 
 def _with_ids(turn: Turn, call_ids: CallIds) -> Turn:

@@ -25,6 +25,8 @@ def placed(turns: list[Turn], request: Request, target: Target) -> list[Turn]:
     Moving a late one to the top instead would change the prefix, and lose the prompt cache on every turn.
     """
     dialect, quirks = target.dialect, target.quirks
+    if not quirks.developer_role:
+        turns = [replace(turn, wire_role="system") if turn.wire_role == "developer" else turn for turn in turns]
     if request.dialect == dialect:
         allows_late = quirks.system_turns or not (dialect == "messages" and "claude" in target.model.id)
     else:

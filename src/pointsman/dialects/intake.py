@@ -2,7 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from itertools import accumulate
+from contextlib import suppress
+from itertools import accumulate, islice
 
 from msgspec import DecodeError, Raw, ValidationError
 from msgspec.structs import replace
@@ -22,7 +23,10 @@ _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = bytes.maketrans(b"[]", b"\x01\xff")
 
-_CONVERSATION = frozenset({"messages", "input", "contents"})
+_CONVERSATION = {"chat": "messages", "responses": "input", "messages": "messages", "gemini": "contents"}
+_LIST_END = re.compile(rb"\}\](?=,\s*\"|\}\s*$)")
+_STAND_IN = b'"the conversation"'
+_GUESSES = 4
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
@@ -33,7 +37,7 @@ def read_request(
     if len(body) > MAX_BODY:
         raise RequestError(f"The request body is over {MAX_BODY >> 20} MiB.", status=413, code="request_too_large")
     try:
-        request = CODECS[dialect].decode_request(_fields(body.removeprefix(BOM_UTF8)), len(body))
+        request = _decode(dialect, body.removeprefix(BOM_UTF8))
     except RecursionError:
         raise _too_deep() from None
     except UnicodeDecodeError:
@@ -45,9 +49,37 @@ def read_request(
     return request
 
 
+def _decode(dialect: Dialect, body: bytes) -> Request:
+    decode, conversation = CODECS[dialect].decode_request, _CONVERSATION[dialect]
+    if len(body) > _SMALL_BODY and (guess := _fields_around(conversation, body)):
+        with suppress(RequestError):  # Either the guess or the request is wrong, and a full reading tells which.
+            return decode(_checked(guess, body, conversation), len(body))
+    return decode(_checked(_fields(body), body, conversation), len(body))
+
+
+def _fields_around(conversation: str, body: bytes) -> dict[str, Raw] | None:
+    """The top level, without parsing the conversation, which is most of a large body and is parsed next anyway.
+
+    Where it ends is a guess, soon after the last message's role. The guess is proved when both the rest of the body
+    and, in the codec, the conversation itself turn out to be JSON.
+    """
+    key = b'"%b":' % conversation.encode()
+    start = body.find(key) + len(key)
+    if start < len(key):
+        return None
+    last = body.rfind(b'"call_id":', len(body) // 2) if conversation == "input" else -1
+    last = max(last, start, body.rfind(b'"role":', max(last, start)))
+    for end in islice(_LIST_END.finditer(body, last), _GUESSES):
+        with suppress(DecodeError):
+            fields = OBJECT.decode(body[:start] + _STAND_IN + body[end.end() :])
+            if fields.get(conversation) == Raw(_STAND_IN):
+                return fields | {conversation: Raw(memoryview(body)[start : end.end()])}
+    return None
+
+
 def _fields(body: bytes) -> dict[str, Raw]:
     try:
-        fields = OBJECT.decode(body)
+        return OBJECT.decode(body)
     except ValidationError:
         raise RequestError("The request body must be a JSON object.") from None
     except DecodeError as error:
@@ -56,10 +88,13 @@ def _fields(body: bytes) -> dict[str, Raw]:
         if mended != body:
             return _fields(mended)
         raise RequestError(f"The request body is not valid JSON ({error}).") from None
-    if _may_be_deep(body) and _depth(body) > MAX_DEPTH:
+
+
+def _checked(fields: dict[str, Raw], body: bytes, conversation: str) -> dict[str, Raw]:
+    if _may_be_deep(body) and _is_deep(body):
         raise _too_deep()
     for name, raw in fields.items():
-        if name not in _CONVERSATION:  # Its codec decodes that one, and so checks it.
+        if name != conversation:  # Its codec decodes that one, and so checks it.
             str(raw, "utf-8")
     return fields
 
@@ -71,10 +106,10 @@ def _may_be_deep(body: bytes) -> bool:
     return b"]" * (MAX_DEPTH // _STRIDE - 1) in body[::_STRIDE].translate(_AS_SQUARE)
 
 
-def _depth(body: bytes) -> int:
+def _is_deep(body: bytes) -> bool:
     marks = body.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NOT_STRUCTURE)
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
-    return max(accumulate(memoryview(brackets.translate(_STEPS)).cast("b")))
+    return MAX_DEPTH + 1 in accumulate(memoryview(brackets.translate(_STEPS)).cast("b"))
 
 
 def _too_deep() -> RequestError:

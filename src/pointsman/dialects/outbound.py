@@ -48,6 +48,8 @@ def prepare(request: Request, target: Target, book: SealBook) -> Outbound:
         body = codec.encode_request(fitted, target.quirks)
     for name in OWN_FIELDS:
         body.pop(name, None)
+    if not target.quirks.stream_options:
+        body.pop("stream_options", None)
     if target.billing and target.model.provider.gateway:
         body["pointsman_billing"] = target.billing
     callable_tools = [] if fitted.tool_choice and fitted.tool_choice.mode == "none" else fitted.tools

@@ -48,11 +48,14 @@ def required(fields: Mapping[str, Raw], name: str, decoder: Decoder[T]) -> T:
 
 
 def extras(fields: Mapping[str, Raw], known: Container[str], prefix: str = "") -> dict[str, Raw]:
-    """The settings that have no neutral field. `prefix`, such as `text.`, says where `fields` is nested."""
+    """The settings that have no neutral field. `prefix`, such as `text.`, says where `fields` is nested.
+
+    No provider has a setting with a dot in its name, and writing one back would overwrite a nested setting.
+    """
     return {
         prefix + name: raw
         for name, raw in fields.items()
-        if name not in known and name not in OWN_FIELDS and raw != NULL
+        if name not in known and name not in OWN_FIELDS and "." not in name and raw != NULL
     }
 
 

@@ -42,7 +42,7 @@ class Relay:
         quirks = outbound.target.quirks
         salvages = quirks.salvage and outbound.tools and outbound.dialect == "chat" and not request.output_format
         self._salvager = Salvager(request, outbound.tools) if salvages else None
-        self._forwards = self._verbatim and request.stream and not request.json_array
+        self._forwards = self._verbatim and request.stream
         self._skims = self._forwards and not salvages and not quirks.reasoning_field
         self._notable = frames.NOTABLE[outbound.dialect].search
         self._reader = CODECS[outbound.dialect].stream_reader()
@@ -77,7 +77,7 @@ class Relay:
         if framer is None:
             return self._open(chunk)
         whole = framer.feed(chunk)
-        if not whole:
+        if not whole or self._ending:
             _bound(framer.pending)
             return b""
         self._sample.add(whole)
@@ -86,9 +86,13 @@ class Relay:
         if not (self.started or self._has_content) or not self._request.stream:
             self._buffered = _bound(self._buffered + len(whole))
         self._take(whole)
-        return self._release() if self._has_content and self._request.stream else b""
+        if not (self._has_content and self._request.stream):
+            return b""
+        return self.close() if self._done else self._release()
 
     def close(self) -> bytes:
+        if self._ending:  # It ended at `[DONE]`, without waiting for the provider to hang up.
+            return b""
         if self._framer is None:
             return self._close_whole(bytes(self._body))
         self._take(frames.completed(self._framer.close()))
@@ -99,6 +103,8 @@ class Relay:
 
     def fail(self, error: PointsmanError) -> bytes:
         """Ends a stream that has started: whatever came before the failure, then the caller's own error event."""
+        if self._ending:
+            return self._release()
         return self._release() + CODECS[self._request.dialect].error_event(worded(error), self._request)
 
     def _open(self, chunk: bytes) -> bytes:
@@ -141,7 +147,10 @@ class Relay:
 
     def _pass_withheld(self) -> None:
         whole = b"".join(self._withheld)
-        self._ready.append(frames.renamed_frames(whole, self._dialect, self._head.model) if self._rename else whole)
+        whole = frames.renamed_frames(whole, self._dialect, self._head.model) if self._rename else whole
+        if self._request.json_array:
+            whole = frames.as_elements(whole, first=not (self.started or any(self._ready)))
+        self._ready.append(whole)
         self._has_content = self._has_content or bool(self._events)
         self._withheld, self._events = [], []
 
@@ -201,7 +210,8 @@ class Relay:
         ending = self._finish(ending)
         if not self._salvaged:
             self._pass_withheld()
-            return self._release() + (sse.DONE if self._done or self._dialect == "chat" else b"")
+            last = sse.DONE if self._done or self._dialect == "chat" else b""
+            return self._release() + (b"]" if self._request.json_array else last)
         self._writer = CODECS[self._dialect].stream_writer(self._head, self._request)
         if self._has_content or any(self._ready):
             self._writer.write(TextDelta(""))  # The provider's own frames have opened the stream.
@@ -217,7 +227,7 @@ class Relay:
 
     def _close_whole(self, body: bytes) -> bytes:
         if not body:
-            raise UpstreamError(Failure("overloaded", "The provider's reply is empty.", 200))
+            raise UpstreamError(Failure("overloaded", "The provider's reply is empty.", 200, "stream_cut"))
         reply = CODECS[self._dialect].decode_reply(body)
         self._events = self._filtered(unfold(reply))
         ending = self._finish(ending_of(reply))

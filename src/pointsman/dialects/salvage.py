@@ -15,12 +15,17 @@ from pointsman.dialects.request import Request, Text, Tool, ToolResult
 from pointsman.dialects.schema import conforms
 
 _TAGS = ("<tool_call>", "<tools>", "[TOOL_CALLS]")
-_OPENINGS = (*_TAGS, '{"', '[{"', '```{"', '```json{"', '```[{"', '```json[{"')
+_OPENINGS = _TAGS + tuple(
+    f'{fence}{start}"{member}"'
+    for fence in ("", "```", "```json")
+    for start in ("{", "[{")
+    for member in ("name", "arguments", "function", "type", "id")
+)
 """How a reply that is all calls begins, spaces aside."""
 _WRAPPING = re.compile(r"(?:\s|[,;]|</?tool_call>|</?tools>|\[TOOL_CALLS\]|```(?:json)?)*")
 _QUOTING = re.compile(r"example|e\.g\.|for instance|like this|format|would", re.IGNORECASE)
 _DECODER = json.JSONDecoder(strict=False)  # Small models put real line breaks in strings.
-_MOST_HELD = 1 << 18
+_MOST_HELD = 1 << 16
 _DECISIVE = 64
 """Characters after which held text has shown whether it opens like a call."""
 
@@ -101,10 +106,9 @@ class Salvager:
     def _calls(self) -> list[tuple[str, str]]:
         """Every call in the held text, or none if anything in it is not a valid call."""
         try:
-            found = [self._call(item) for value in _values(self._held) for item in _as_list(value)]
+            return [self._call(item) for value in _values(self._held) for item in _as_list(value)]
         except (ValueError, msgspec.DecodeError, RecursionError):
             return []
-        return found
 
     def _call(self, item: object) -> tuple[str, str]:
         match item:

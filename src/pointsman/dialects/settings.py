@@ -12,6 +12,7 @@ Changes = dict[str, Any]
 
 _DEFAULT_CAP = 8192
 """Messages requires a cap. This one is sent when neither the caller nor the catalog has any."""
+_LEAST_RESPONSES_CAP = 16
 _LEAST_CLAUDE_BUDGET = 1024
 _MOST_GEMINI_BUDGET = 24_576
 _LONGEST_LABEL = 64
@@ -41,6 +42,8 @@ def _cap(request: Request, target: Target, notes: list[str]) -> int | None:
     if asked is None and target.max_output is None:
         return (target.model.max_output or _DEFAULT_CAP) if target.dialect == "messages" else None
     cap = min(limit for limit in (asked, target.max_output, target.model.max_output) if limit is not None)
+    if target.dialect == "responses" and request.dialect != "responses":
+        cap = max(cap, _LEAST_RESPONSES_CAP)
     if asked is not None and cap != asked:
         notes.append(f"output cap {asked} sent as {cap}")
     return cap

@@ -10,6 +10,8 @@ from pointsman.dialects.target import Target
 
 SKIP = Seal("gemini", b64encode(b"skip_thought_signature_validator").decode())
 """What Gemini accepts on a call that it did not write."""
+_BLANK = Reasoning(" ")
+"""For a server that refuses a tool-call turn without reasoning, when the real one is lost or was another model's."""
 
 
 class Thoughts:
@@ -29,7 +31,7 @@ class Thoughts:
     @property
     def adds(self) -> bool:
         """Whether a tool-call turn that has no reasoning state may gain some."""
-        return self._signs or self._recalls
+        return self._signs or self._recalls or self._wants_text
 
     def fit(self, turn: Turn) -> Turn:
         """An assistant turn. The same object comes back when nothing has to change."""
@@ -69,9 +71,15 @@ class Thoughts:
         assert isinstance(call, ToolCall)
         thought = self._book.recall(self._target.issuer, self._thread, call.id) if self._recalls else None
         if not call.seal:
-            if thought and thought.seal and self._passes(thought.seal):
+            if thought and thought.seal and not _carries(parts, thought.seal) and self._passes(thought.seal):
                 parts[first] = replace(call, seal=thought.seal)
             elif self._signs or (unsigned and self._dialect == "gemini"):
                 parts[first] = replace(call, seal=SKIP)
-        if thought and not reasoned:
-            parts[:0] = [it for it in thought.reasoning if not it.seal or self._passes(it.seal)]
+        if not reasoned:
+            kept = [it for it in thought.reasoning if not it.seal or self._passes(it.seal)] if thought else []
+            parts[:0] = kept or ([_BLANK] if self._wants_text and self._dialect == "chat" else [])
+
+
+def _carries(parts: list[Part], seal: Seal) -> bool:
+    """A dialect with no place for a call's seal brings it back as reasoning, which the codec moves onto the call."""
+    return any(type(part) is Reasoning and part.seal == seal for part in parts)

@@ -66,7 +66,8 @@ class Toolbox:
         return all(self._valid(name) and not special for name, special in kinds)
 
     def call(self, call: ToolCall) -> ToolCall:
-        name = self._name(call.name, call.namespace)
+        # OpenAI gives a deferred tool that has no namespace its own name for one.
+        name = self._name(call.name, "" if call.namespace == call.name else call.namespace)
         if not self.plain:
             return replace(call, name=name)
         arguments = msgspec.json.encode(_Input(call.arguments)).decode() if call.custom else call.arguments

@@ -1,0 +1,108 @@
+import contextlib
+import json
+import random
+
+import pytest
+
+from pointsman.dialects import MAX_BODY, SealBook, measure, prepare, read_request
+from pointsman.dialects.intake import MAX_DEPTH
+from pointsman.errors import RequestError
+from pointsman.terms import DIALECTS
+from tests.dialects.rig import loop, question, read, sent, target
+
+
+def nested(dialect, depth, text="Hello"):
+    """A body that is `depth` levels deep in all."""
+    body = json.dumps(question(dialect, text=text))
+    return (body[:-1] + ', "x": ' + "[" * (depth - 1) + "]" * (depth - 1) + "}").encode()
+
+
+@pytest.mark.parametrize("text", ["Hello", '[{"\\' * 500, "long " * 20_000], ids=["short", "brackets", "long"])
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_nesting_is_accepted_up_to_the_limit_and_no_further(dialect, text):
+    assert read_request(dialect, nested(dialect, MAX_DEPTH, text)).turns[0].parts[0].text == text
+    for depth in (MAX_DEPTH + 1, 1_000_000):
+        with pytest.raises(RequestError, match=f"more than {MAX_DEPTH} levels"):
+            read_request(dialect, nested(dialect, depth, text))
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"messages": [', "not valid JSON"),
+        (b"[1]", "must be a JSON object"),
+        (b'{"messages": [{"role": "user", "content": "\xff"}]}', "UTF-8"),
+        (b'{"messages": [{"role": "user", "content": "a"}], "x": "\xff"}', "UTF-8"),
+        (b'{"messages": 3}', "`messages`"),
+    ],
+)
+def test_a_bad_body_is_refused_with_its_cause(body, words):
+    with pytest.raises(RequestError, match=words):
+        read_request("chat", body)
+
+
+def test_an_oversized_body_is_413():
+    with pytest.raises(RequestError, match="32 MiB") as refusal:
+        read_request("chat", bytes(MAX_BODY + 1))
+    assert refusal.value.status == 413
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("half", ["\ud83d", "\ude00"])
+def test_half_an_emoji_does_not_lose_the_request(dialect, half):
+    for cut in (f"😀 \\ud83d {half}", f"{half} cut"):
+        assert read(dialect, question(dialect, text=cut)).turns[0].parts[0].text == cut.replace(half, "\ufffd")
+
+
+def test_a_byte_order_mark_is_skipped():
+    assert read_request("chat", b"\xef\xbb\xbf" + json.dumps(question("chat")).encode()).turns
+
+
+@pytest.mark.parametrize("upstream", DIALECTS)
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_our_own_fields_and_a_callers_hosts_and_keys_are_never_sent_on(dialect, upstream):
+    ours = {"pointsman": {"risk": "x"}, "pointsman_billing": "credits", "api_base": "http://a.invalid", "api_key": "k"}
+    assert "pointsman" in read(dialect, question(dialect) | ours).fields
+    body, _ = sent(dialect, question(dialect) | ours, target(upstream, ask={"billing": "byok_only"}))
+    assert not set(ours) & set(body)
+    body, _ = sent(dialect, question(dialect) | ours, target(upstream, gateway=True, ask={"billing": "byok_only"}))
+    assert {name: body[name] for name in ours if name in body} == {"pointsman_billing": "byok_only"}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_large_body_is_read_alike_whatever_its_order_spacing_and_lookalikes(dialect):
+    chance = random.Random(2)
+    text = '"role": [{"a": 1}], "messages": }]} ' * 600
+    decoy = {name: [{"role": "user"}] for name in ("messages", "input", "contents")}
+    for _ in range(60):
+        body = json.loads(json.dumps(loop(dialect)).replace('"Hello"', json.dumps(text)))
+        members = [*body.items(), *chance.sample([("a", decoy), ("b", [{}]), ("c", "}],"), ("d", 1)], 2)]
+        chance.shuffle(members)
+        style = chance.choice([{}, {"separators": (",", ":")}, {"indent": 1}])
+        request = read_request(dialect, json.dumps(dict(members), **style).encode())
+        assert {name: json.loads(bytes(raw)) for name, raw in request.fields.items()} == dict(members)
+        assert (request.turns[0].parts[0].text, len(request.turns)) == (text, 3)
+    assert read(dialect, question(dialect, text=text + "\ud83d")).turns[0].parts[0].text == text + "\ufffd"
+
+
+def mutated(value, chance):
+    if chance.random() < 0.04:
+        return chance.choice([None, 0, -1, 1.5, True, "", "x", [], {}, [None], {"type": "x"}, [{"type": "x"}], 10**30])
+    if isinstance(value, dict):
+        return {name: mutated(it, chance) for name, it in value.items() if chance.random() > 0.03}
+    return [mutated(it, chance) for it in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_damaged_request_is_sent_or_refused_and_never_crashes(dialect):
+    chance = random.Random(11)
+    outcomes = 0
+    for _ in range(600):
+        body = mutated(loop(dialect) | {"model.x": 1, "stream_options": {}}, chance)
+        with contextlib.suppress(RequestError):
+            request = read_request(dialect, json.dumps(body).encode())
+            assert measure(request).tokens >= 0
+            for upstream in DIALECTS:
+                outcomes += isinstance(json.loads(prepare(request, target(upstream), SealBook()).body), dict)
+    assert outcomes > 200
