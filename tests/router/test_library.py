@@ -139,5 +139,5 @@ router = pointsman.AsyncRouter.load({config!r})
 for _ in range(2):
     print(asyncio.run(router.complete({HELLO!r})).decision.model)
 """
-    done = subprocess.run([sys.executable, "-X", "dev", "-c", code], capture_output=True, text=True, check=True)
+    done = subprocess.run([sys.executable, "-W", "error", "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout.split(), done.stderr) == (["one@a", "one@a"], "")
