@@ -72,13 +72,10 @@ def _tell(notice: str, played: Sequence[tuple["Scene", "Row"]], link: str) -> No
 
 def _account(row: "Row") -> list[tuple[str, str]]:
     """Lines with their styles."""
-    lines = []
-    if decision := row.decision:
-        lines.append((" ".join(decision.reasons), "dim"))
-        lines += [(f"Rejected {rejection.model}: {rejection.reason}", "dim") for rejection in decision.rejected]
+    lines = [(reason, "dim") for reason in (row.decision.reasons if row.decision else ())]
     for attempt in row.attempts:
         if failure := attempt.failure:
-            lines.append((f"{attempt.model} failed: {failure.status} {failure.kind}. Next: {attempt.then}", "yellow"))
+            lines.append((f"{attempt.model} failed: {failure.status} {failure.kind}, {failure.message!r}", "yellow"))
         else:
             lines.append((f"{attempt.model} answered for {usd(attempt.cost)}", "green"))
     return lines

@@ -13,8 +13,8 @@ class Scene(Struct, frozen=True):
     """Sent before the prompt."""
 
 
-_ROUTING = "Routing: each prompt gets the cheapest model that is enough"
-_RESCUE = "A rescue: the chosen model is rate-limited, and the caller never notices"
+_ROUTING = "Routing: easy prompts go to cheap models, and hard ones to strong models"
+_RESCUE = "A rescue: the chosen model is rate-limited, so another answers while it rests"
 _OVERFLOW = "An overflow: a provider's window is smaller than it claimed, and nothing is dropped"
 _LOG = "12:00:01 worker-3 upload failed: connection reset by peer, retrying\n" * 2000
 

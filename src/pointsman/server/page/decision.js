@@ -1,7 +1,12 @@
 // A decision, as a request and a dry run both show it; and the dry run.
 
 const entry = (term, ...value) => present(value).length > 0 && [h("dt", term), h("dd", value)];
-const bullets = (items) => items.length > 0 && h("ul", items.map((item) => h("li", item)));
+const bullets = (items) =>
+  items.length > 0 &&
+  h(
+    "ul",
+    items.map((item) => h("li", item)),
+  );
 
 function decisionEntries(decision) {
   const { kind, difficulty, effort, need, confidence } = decision;
@@ -17,7 +22,10 @@ function decisionEntries(decision) {
     entry("Verdict", verdict),
     entry("Why", bullets(decision.reasons)),
     entry("Rejected", bullets(decision.rejected.map(({ model, reason }) => [modelName(model), `: ${reason}`]))),
-    entry("Fallbacks", decision.fallbacks.join(", ")),
+    entry(
+      "Fallbacks",
+      decision.fallbacks.map((name, index) => [index > 0 && " → ", h("bdi.whole", name)]),
+    ),
   ];
 }
 

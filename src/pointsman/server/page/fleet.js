@@ -58,9 +58,9 @@ function showModels(models, endpoint) {
 function aboutModel(model) {
   const { price_in_usd: input, price_out_usd: output } = model;
   const free = model.payer === "own_key" || model.payer === "credits" ? "free" : model.payer;
-  const price = input === null ? "price unknown" : input > 0 || output > 0 ? `${usd(input)} / ${usd(output)}` : free;
+  const price = input > 0 || output > 0 ? `${plainUsd(input)} / ${plainUsd(output)}` : free;
   const facts = joined(
-    price.replaceAll(".00 ", " ").replace(/\.00$/, ""),
+    input === null ? "price unknown" : price,
     model.window && brief(model.window),
     model.guessed && model.tag !== "pass" && "tier guessed",
     model.leads && `first in ${model.tier}`,
@@ -78,7 +78,11 @@ function modelNode(name) {
   return h(
     "li",
     h("div.about"),
-    h("select", { "aria-label": `Tier of ${name}`, onchange: retier }, TAGS.map((value) => h("option", { value }, value || "auto"))),
+    h(
+      "select",
+      { "aria-label": `Tier of ${name}`, onchange: retier },
+      TAGS.map((value) => h("option", { value }, value || "auto")),
+    ),
     mover("up", "↑", -1),
     mover("down", "↓", 1),
   );

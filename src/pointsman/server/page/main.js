@@ -5,7 +5,7 @@ const SPEND_MS = 30_000;
 /** Sums over a large ledger take time, so the page rests this many times as long as the last one took. */
 const SPEND_REST = 20;
 
-let cursor = 0;
+let cursor = { after: 0, last: "" };
 const sums = { stale: true, busy: false, at: 0, took: 0 };
 
 async function poll() {
@@ -21,14 +21,21 @@ async function poll() {
 
 async function update() {
   const editsBefore = edits.done;
-  const state = await call(`page/state?after=${cursor}`);
+  const state = await call(`page/state?${new URLSearchParams(cursor)}`);
   const paused = byId("pause").checked;
   byId("gate").hidden = true;
   byId("board").hidden = false;
   byId("notice").hidden = !state.notice;
   show(byId("notice"), state.notice);
-  show(byId("link"), h(paused ? "span.dot.quiet" : "span.dot.good"), joined(paused ? "Paused" : "Live", `${state.preset} policy`));
-  show(byId("problems"), state.problems.map((problem) => h("p.banner.problem", problem)));
+  show(
+    byId("link"),
+    h(paused ? "span.dot.quiet" : "span.dot.good"),
+    joined(paused ? "Paused" : "Live", `${state.preset} policy`),
+  );
+  show(
+    byId("problems"),
+    state.problems.map((problem) => h("p.banner.problem", problem)),
+  );
   showProviders(state.providers);
   // A reply that set out before an edit was saved would seem to undo it.
   if (edits.made === editsBefore) showModels(state.models, state.endpoint);

@@ -1,7 +1,7 @@
 // The list of requests. A row is built once and then left alone, so it stays open and focused as others arrive.
 
 const KEPT = 200;
-const FEW = 25;
+const FEW = 15;
 /** By id, in the order in which the requests ended. */
 const requests = new Map();
 let listAll = false;
@@ -51,12 +51,22 @@ function ending(row) {
 function requestNode(row) {
   const today = new Date(row.at * 1000).toDateString() === new Date().toDateString();
   const tone = row.outcome === "error" ? "bad" : "warn";
-  const why = row.rescued && row.notes.length ? row.notes.join("; ") : row.reason;
+  const setbacks = row.attempts.filter(({ failure, job }) => failure && job === "work");
+  const why = row.rescued
+    ? `after ${[...new Set(setbacks.map(({ model, failure }) => `${spaced(failure.kind)} on ${model}`))].join(", ")}`
+    : row.reason;
+  const topic = row.purpose || row.kind;
   const summary = h(
     "summary.cells",
     h("time.when", { datetime: row.time }, moment(row.at, today ? { ...TIME, second: "2-digit" } : DATE)),
     h("span.who", row.model ? modelName(row.model) : h("span.hint", "no answer")),
-    h("span.why", ending(row) && h(`span.pill.${tone}`, ending(row)), why || row.purpose),
+    h(
+      "span.why",
+      row.decision && tierBadge(row.decision.tier),
+      topic && h("span.topic", `${topic} `),
+      ending(row) && h(`span.pill.${tone}`, `${ending(row)} `),
+      why,
+    ),
     h("span.cost", usd(row.cost_usd)),
     h("span.took", duration(row.seconds)),
   );
@@ -87,7 +97,14 @@ function requestFacts(row) {
     "dl.facts",
     entry("Asked", asked),
     row.decision && decisionEntries(row.decision),
-    entry("Attempts", row.attempts.length > 0 && h("ol.timeline", row.attempts.map((one) => attemptNode(one, row)))),
+    entry(
+      "Attempts",
+      row.attempts.length > 0 &&
+        h(
+          "ol.timeline",
+          row.attempts.map((one) => attemptNode(one, row)),
+        ),
+    ),
     entry("Then", bullets(row.notes)),
     entry("Error", row.outcome === "error" && `${row.status} ${row.error}`),
     entry("Cost", cost),
@@ -108,10 +125,10 @@ function attemptNode(attempt, row) {
   );
 }
 
-function showUnderWay(calls) {
-  const line = ({ model, seconds }) =>
-    h("li", h("span.dot.live"), model ? [modelName(model), " is answering"] : "Waiting for a model", `, ${duration(seconds)}`);
-  show(byId("under-way"), calls.map(line));
+/** On one line, so that the list below does not move under the pointer. */
+function showUnderWay({ count: all, oldest }) {
+  const each = oldest.map(({ model, seconds }) => `${model || "waiting"} ${duration(seconds)}`);
+  show(byId("under-way"), all > 0 && [h("span.dot.live"), `${count(all)} under way: ${each.join(", ")}`]);
 }
 
 byId("filter").addEventListener("input", listRequests);

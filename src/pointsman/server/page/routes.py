@@ -1,37 +1,29 @@
 """What the page's script asks for. These routes serve the page alone, and may change with it."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal, TypeVar
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, TypeVar
 
 import msgspec
-from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.routing import Route
 
 from pointsman.config import Settings
 from pointsman.errors import RequestError
-from pointsman.ledger import Ledger, documents, history, reports
-from pointsman.ledger.database import LedgerError
-from pointsman.ledger.record import wordless
-from pointsman.ledger.row import Row
+from pointsman.ledger import documents, reports
 from pointsman.policy import top_model
 from pointsman.router.engine import Engine
-from pointsman.server.activity import RECENT, Activity
+from pointsman.server.activity import Activity
 from pointsman.server.endpoints import route
-from pointsman.server.page import fleet
+from pointsman.server.page import feed, fleet
 
 T = TypeVar("T")
 
 _PERIODS = {"hour": (60, 60), "day": (900, 96), "week": (7200, 84), "month": (28_800, 90)}
 """The seconds in a step of the chart, and the number of steps."""
 _DEAREST = 6
-_SHOWN_UNDER_WAY = 20
-
-
-class _Since(msgspec.Struct):
-    after: Annotated[int, msgspec.Meta(ge=0, le=history.MOST)] = 0
-    """The cursor of the reply before."""
+_SHOWN_UNDER_WAY = 4
 
 
 class _Period(msgspec.Struct):
@@ -44,41 +36,29 @@ def routes(activity: Activity, notice: str) -> list[Route]:
     async def state(engine: Engine, request: Request) -> object:
         settings = await engine.ready()
         registry, now = settings.registry, engine.clock.now()
-        rows, cursor, unread = await _feed(engine.ledger, settings, activity, _query(request, _Since).after)
+        cursor, recent = _query(request, feed.Cursor), activity.recent.copy()
+        news = await asyncio.to_thread(feed.read, engine.ledger, settings.config.ledger.enabled, recent, cursor)
         return {
             "notice": notice,
             "preset": settings.policy.preset,
             "endpoint": registry.endpoint,
-            "problems": list(dict.fromkeys(_problems(engine, settings, unread))),
+            "problems": list(dict.fromkeys(_problems(engine, settings, news.problem))),
             "models": fleet.models(registry),
-            "providers": fleet.providers(registry, engine.memory.rests, activity.recent.copy(), now),
-            "under_way": [
-                {"seconds": now - at, "model": run.decision().model if run.began else ""}
-                for run, at in list(activity.under_way.items())[:_SHOWN_UNDER_WAY]
-            ],
-            "rows": [documents.in_full(replace(wordless(row), situation=None)) for row in rows],
-            "cursor": cursor,
+            "providers": fleet.providers(registry, engine.memory.rests, recent, now),
+            "under_way": _under_way(activity, now),
+            "rows": news.rows,
+            "cursor": news.cursor,
         }
 
     return [route("GET", "/page/state", state), route("GET", "/page/spend", _spend)]
 
 
-async def _feed(ledger: Ledger, settings: Settings, activity: Activity, after: int) -> tuple[Sequence[Row], int, str]:
-    """Rows, the next cursor, and why the ledger could not be read. Without the ledger, memory has the newest."""
-
-    def read() -> list[history.Entry]:
-        ledger.flush()
-        return history.recent(ledger.path, RECENT, after=after)
-
-    if not settings.config.ledger.enabled:
-        return activity.recent.copy(), after, ""
-    try:
-        entries = await asyncio.to_thread(read)
-    except LedgerError as error:
-        return activity.recent.copy(), after, error.message
-    if ledger.problem:
-        return activity.recent.copy(), after, ""
-    return [entry.row for entry in entries], entries[-1].cursor if entries else after, ""
+def _under_way(activity: Activity, now: float) -> object:
+    oldest = islice(activity.under_way.items(), _SHOWN_UNDER_WAY)
+    return {
+        "count": len(activity.under_way),
+        "oldest": [{"seconds": now - at, "model": run.decision().model if run.began else ""} for run, at in oldest],
+    }
 
 
 def _problems(engine: Engine, settings: Settings, unread: str) -> Iterator[str]:

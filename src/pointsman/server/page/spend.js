@@ -1,6 +1,6 @@
 // Totals and charts.
 
-const CHART = { height: 150, left: 52, right: 8, top: 8, bottom: 22 };
+const CHART = { height: 150, left: 56, right: 8, top: 8, bottom: 22 };
 let spending = null;
 
 function showSpend(report) {
@@ -36,7 +36,11 @@ function totalNodes(total) {
   return [
     tile("Spent", (total.unpriced && total.cost_usd ? "≥ " : "") + usd(total.cost_usd), priced),
     tile("Saved", usd(total.saving_usd), total.compared ? joined(compared, part) : "nothing priced to compare"),
-    tile("Requests", count(total.calls), joined(`${count(total.failed)} failed`, `${percent(total.cache_hit_rate)} cache hits`)),
+    tile(
+      "Requests",
+      count(total.calls),
+      joined(`${count(total.failed)} failed`, `${percent(total.cache_hit_rate)} cache hits`),
+    ),
     tile("Rescued", count(total.rescued), "answered after a failure"),
   ];
 }
@@ -96,7 +100,9 @@ function drawChart() {
     axes(x, y, limit),
     svg("polygon.cost", { points: [...line("cost"), `${x(now).toFixed(1)},${y(0)}`].join(" ") }),
     total.compared > 0 && [
-      svg(total.saving_usd < 0 ? "polygon.loss" : "polygon.saving", { points: [...line("top"), ...line("cost").reverse()].join(" ") }),
+      svg(total.saving_usd < 0 ? "polygon.loss" : "polygon.saving", {
+        points: [...line("top"), ...line("cost").reverse()].join(" "),
+      }),
       svg("polyline.saving", { points: line("top").join(" ") }),
     ],
     svg("polyline.cost", { points: line("cost").join(" ") }),
@@ -115,7 +121,7 @@ function axes(x, y, limit) {
   const parts = now - since > 86_400 ? DATE : TIME;
   const level = (amount) => [
     svg("line", { x1: CHART.left, x2: x(now), y1: y(amount), y2: y(amount) }),
-    svg("text", { x: CHART.left - 6, y: y(amount) + 4, "text-anchor": "end" }, usd(amount)),
+    svg("text", { x: CHART.left - 6, y: y(amount) + 4, "text-anchor": "end" }, plainUsd(amount)),
   ];
   const tick = (anchor, index) => {
     const at = since + ((now - since) * index) / 2;

@@ -4,9 +4,15 @@
 function usd(amount) {
   if (amount === null) return "unknown";
   const size = Math.abs(amount);
-  const digits = size && size < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return Number(amount).toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
+  const fine = size < 0.0001 ? { maximumSignificantDigits: 1 } : { minimumFractionDigits: 4 };
+  return Number(amount).toLocaleString("en-US", { style: "currency", currency: "USD", ...(size && size < 1 && fine) });
 }
+
+/** A price or a mark on an axis, with no more decimals than it needs. */
+const plainUsd = (amount) =>
+  usd(amount)
+    .replace(/(\.\d\d+?)0+$/, "$1")
+    .replace(/\.00$/, "");
 
 /** Of figures in which some calls may have no price. */
 const spent = (figures) => usd(figures.cost_usd) + (figures.unpriced && figures.cost_usd ? " + unknown" : "");
