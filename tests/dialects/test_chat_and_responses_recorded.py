@@ -38,7 +38,7 @@ def each(rows):
 
 def payloads(row):
     body = row["response"]["body"].encode()
-    return [body] if body.lstrip().startswith(b"{") else sse.Splitter().feed(body + b"\n\n")
+    return [body] if body.lstrip().startswith(b"{") else sse.payloads(sse.framer_for(body).feed(body + b"\n\n"))
 
 
 def reply_of(row):

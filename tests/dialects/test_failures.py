@@ -113,6 +113,7 @@ CLASSES = [
     (400, "An assistant message with 'tool_calls' must be followed by tool messages", "bad_request"),
     (400, "Invalid schema for function 'get_balance_limit': 'format' is not permitted.", "bad_request"),
     (400, "Previous response with id 'resp_1' not found.", "bad_request"),
+    (404, "Item with id 'rs_1' not found.", "bad_request"),
     (400, "You uploaded an unsupported image. Please make sure your image is valid.", "bad_request"),
     (400, "'response_format' of type 'json_schema' is not supported with this model.", "capability"),
     (400, "Logprobs are not enabled for this model", "capability"),

@@ -54,7 +54,7 @@ def written(codec, events, ending, request=None):
 
 def payloads_of(row):
     body = row["response"]["body"].encode()
-    return sse.Splitter().feed(body + b"\n\n") if row["stream"] else [body]
+    return sse.payloads(sse.framer_for(body).feed(body + b"\n\n")) if row["stream"] else [body]
 
 
 def recorded_replies(dialect):

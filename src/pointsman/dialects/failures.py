@@ -83,6 +83,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
     ),
     # What the model cannot do, and what the request got wrong.
     ("bad_request", (r"signature|encrypted[_ ]content|must be passed back|reasoning_content is missing",)),
+    ("bad_request", (r"\b(?:item|response|conversation|file|container) with id\b|cachedcontent not found",)),
     (
         "tools_with_reasoning",
         (

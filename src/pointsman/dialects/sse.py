@@ -98,19 +98,3 @@ class ArrayFramer(Framer):
 
 def framer_for(opening: bytes) -> Framer:
     return ArrayFramer() if opening.lstrip().startswith(b"[") else Framer()
-
-
-class Splitter:
-    """The JSON payloads of a stream in either framing."""
-
-    __slots__ = ("_framer",)
-
-    def __init__(self) -> None:
-        self._framer: Framer | None = None
-
-    def feed(self, chunk: bytes) -> list[bytes]:
-        if self._framer is None:
-            if not chunk.strip():
-                return []
-            self._framer = framer_for(chunk)
-        return payloads(self._framer.feed(chunk))
