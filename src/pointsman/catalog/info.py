@@ -74,6 +74,8 @@ class ModelInfo(PriceList, frozen=True, kw_only=True, omit_defaults=True, forbid
     cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     sampling: bool | None = None
     system_role: bool | None = None
+    developer_role: bool | None = None
+    stream_options: bool | None = None
     system_turns: bool | None = None
     tools_with_reasoning: bool | None = None
     cache_markers: bool | None = None
