@@ -12,7 +12,7 @@ from pointsman.config.assembly import NOT_HOSTED
 from pointsman.config.model import Document, Tag
 from pointsman.config.parsing import suggestion
 from pointsman.errors import RequestError
-from pointsman.terms import ROLES
+from pointsman.terms import AUTO, ROLES
 
 Change = Callable[[Document], None]
 
@@ -27,7 +27,7 @@ def together(*changes: Change) -> Change:
 
 def priority(registry: Registry, names: Sequence[str]) -> Change:
     """Moves the names to the front. On an endpoint, the first becomes the model remembered for it."""
-    front = list(dict.fromkeys(_registered(registry, name.strip()) for name in names if name.strip()))
+    front = list(dict.fromkeys(registered(registry, name.strip()) for name in names if name.strip()))
     if registry.endpoint and front:
         model = registry.models[front[0]]
         return _put("endpoint_models", model.provider.base_url, model.id)
@@ -42,21 +42,21 @@ def tier(registry: Registry, name: str, tag: str) -> Change:
     """An empty tag leaves the tier to the catalog."""
     if tag not in get_args(Tag):
         raise RequestError(f"{tag!r} is not a tier; use S, A, B, C, pass, or an empty string for none")
-    return _put("model_tag", _registered(registry, name), tag)
+    return _put("model_tag", registered(registry, name), tag)
 
 
 def role(registry: Registry, which: str, name: str) -> Change:
     if which not in ROLES:
         raise RequestError(f"{which!r} is not a role; use one of {', '.join(ROLES)}")
-    return _put("roles", which, name and _registered(registry, name))
+    return _put("roles", which, name and registered(registry, name))
 
 
 def dispatcher(registry: Registry, name: str) -> Change:
-    return _set("dispatcher_model", name and _registered(registry, name))
+    return _set("dispatcher_model", name and registered(registry, name))
 
 
 def summary(registry: Registry, name: str) -> Change:
-    return _set("summary_model", name and _registered(registry, name))
+    return _set("summary_model", name and registered(registry, name))
 
 
 def decision(name: str) -> Change:
@@ -83,21 +83,26 @@ def add(names: Sequence[str]) -> Change:
 
 def remove(registry: Registry, names: Iterable[str]) -> Change:
     """Also removes what refers to them. A dispatcher or summariser that goes is replaced by the first model left."""
-    gone = {_registered(registry, name) for name in names}
+    gone = {registered(registry, name) for name in names}
     for name in gone:
         if registry.endpoint or registry.models[name].provider.gateway:
             raise RequestError(f"{name} is listed by its server, so it cannot be removed; give it the tier `pass`")
-    successor = next((name for name, model in registry.models.items() if name not in gone and not model.passed), "")
+    return forget(registry, gone.__contains__)
+
+
+def forget(registry: Registry, gone: Callable[[str], bool]) -> Change:
+    """Takes out every mention of the models that are `gone`. A reference to no registered model is asked as it is."""
+    successor = next((name for name, model in registry.models.items() if not gone(name) and not model.passed), "")
 
     def goes(reference: str) -> bool:
-        model = registry.find(reference) if reference else None
-        return model is not None and model.name in gone
+        model = registry.find(reference)
+        return reference not in AUTO and gone(model.name if model else reference)
 
     def change(document: Document) -> None:
-        document["models"] = [name for name in document.get("models", ()) if name not in gone]
-        for name in gone:
-            document.get("model_tag", {}).pop(name, None)
-            document.get("model_info", {}).pop(name, None)
+        document["models"] = [name for name in document.get("models", ()) if not gone(name)]
+        for table in (document.get("model_tag", {}), document.get("model_info", {})):
+            for name in list(filter(gone, table)):
+                del table[name]
         for info in document.get("model_info", {}).values():
             if info.get("fallback"):
                 info["fallback"] = [name for name in info["fallback"] if not goes(name)]
@@ -112,10 +117,11 @@ def remove(registry: Registry, names: Iterable[str]) -> Change:
     return change
 
 
-def _registered(registry: Registry, name: str) -> str:
+def registered(registry: Registry, name: str) -> str:
     if name and (model := registry.find(name)):
         return model.name
-    raise RequestError(f"{name!r} is not a registered model{suggestion(name, registry.models)}", code="unknown_model")
+    hint = suggestion(name, registry.models) or "; `pointsman model list` shows those that are"
+    raise RequestError(f"{name!r} is not a registered model{hint}", code="unknown_model")
 
 
 def _check_new(document: Document, name: str) -> None:
@@ -125,7 +131,10 @@ def _check_new(document: Document, name: str) -> None:
     entries = document.get("providers", {})
     known = KNOWN.get(canonical(provider))
     if provider not in entries and not (known and known.base_url):
-        hint = suggestion(provider, [*entries, *KNOWN]) or "; add it to `providers` in the configuration file"
+        hint = (
+            suggestion(provider, [*entries, *KNOWN])
+            or "; add it to `providers`, or give `pointsman model add` its --url"
+        )
         raise RequestError(f"{provider!r} is not a provider{hint}")
 
 

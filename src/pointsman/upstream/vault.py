@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from pointsman.catalog.model import Provider
 from pointsman.errors import Failure, UpstreamError
-from pointsman.upstream.client import Client, upstream_error
+from pointsman.upstream.client import Client
+from pointsman.upstream.pool import upstream_error
 
 Reply = TypeVar("Reply")
 

@@ -1,0 +1,63 @@
+"""What to do about a provider that has no key, or that fails."""
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pointsman.catalog.model import Provider
+    from pointsman.errors import Failure
+
+_BY_CODE = {
+    "byok_key_failed": "Replace your key with `pointsman keys add VENDOR`, or delete it to use credits.",
+    "insufficient_credits": "Ask the gateway's operator for credit, or bring a key with `pointsman keys add VENDOR`.",
+    "subscription_required": "Ask the gateway's operator to subscribe your organisation.",
+    "account_locked": "Ask the gateway's operator to unlock your organisation.",
+}
+
+
+def on_endpoint() -> bool:
+    from pointsman.config import endpoint
+
+    return endpoint.is_set(os.environ)
+
+
+def looks_like_key(key_env: str) -> bool:
+    """Some keys are valid names for a variable. Such a `key_env` must not be repeated."""
+    return bool(key_env) and key_env not in os.environ and key_env != key_env.upper()
+
+
+def lacks_key(provider: "Provider") -> bool:
+    return bool(provider.key_env) and not (provider.keys or provider.key_command or provider.local)
+
+
+def for_key(provider: "Provider") -> str:
+    entry = f"providers.{provider.name}"
+    if provider.key_command:
+        return f"Run the key_command of {entry} yourself: it must print a valid key and exit with 0."
+    if looks_like_key(provider.key_env):
+        return f"{entry}.key_env must name a variable that is set. A key itself goes in `key`."
+    if provider.gateway:
+        return f"Sign in again with `pointsman login {provider.base_url}`."
+    if on_endpoint():
+        return "Set POINTSMAN_ENDPOINT_KEY to a valid key."
+    if provider.key_env and provider.keys in ((), (os.environ.get(provider.key_env, "").strip(),)):
+        return f"Set {provider.key_env} to a valid key."
+    return f"Give {entry} a valid `key`, `key_env` or `key_command` in the configuration."
+
+
+def for_failure(provider: "Provider", failure: "Failure") -> str:
+    if provider.gateway and failure.code in _BY_CODE:
+        return _BY_CODE[failure.code]
+    if failure.kind == "auth":
+        return for_key(provider)
+    if failure.kind == "quota":
+        return f"Check the balance and the limits of your account with {provider.name}."
+    if failure.kind == "rate_limit" or failure.status >= 500:
+        return "Try again in a while."
+    if failure.unreachable or failure.kind == "timeout":
+        return f"{'Start the server' if provider.local else 'Check the network'}, or correct {provider.base_url}."
+    return f"Check that {provider.base_url} is its base URL, which often ends in /v1."
+
+
+def explain(provider: "Provider", failure: "Failure") -> str:
+    return f"{failure.message.rstrip('. ')}. {for_failure(provider, failure)}"

@@ -1,0 +1,59 @@
+"""`pointsman chat`."""
+
+import os
+import sys
+
+import click
+
+from pointsman.cli.asking import at_terminal
+from pointsman.cli.desk import Desk, at_desk
+from pointsman.cli.reporting import line
+from pointsman.terms import EFFORTS
+
+
+@click.command("chat")
+@click.argument("prompt", nargs=-1)
+@click.option("--model", help="A model, a vendor or auto, for this run only.")
+@click.option("--effort", type=click.Choice(["auto", *EFFORTS]), help="How hard the model is asked to think.")
+@click.option("--system", metavar="TEXT", default="", help="Instructions for the model.")
+@click.option("--lines", is_flag=True, help="Read each piped line as if it were typed, commands included.")
+@click.option("--json", "as_json", is_flag=True, help="Print each reply as one line of JSON.")
+@at_desk
+def command(
+    desk: Desk, prompt: tuple[str, ...], model: str | None, effort: str | None, system: str, lines: bool, as_json: bool
+) -> None:
+    """Talk to the router in the terminal. /help lists the commands.
+
+    With a PROMPT or piped input, or both, send them as one message and print the reply.
+    """
+    from pointsman.cli.chat import repl
+    from pointsman.cli.chat.choices import Choices
+    from pointsman.cli.chat.talk import Talk
+
+    if lines and prompt:
+        raise click.UsageError("--lines reads its messages from standard input, so leave PROMPT out.")
+    for said in desk.source.first_run():
+        click.echo(line(said), err=True)
+    talk = Talk(desk, system, as_json=as_json)
+    choices = Choices(talk)
+    choices.begin(model, effort)
+    if at_terminal() and not prompt:
+        repl.converse(talk, choices)
+    elif not (repl.follow(talk, choices, map(_text, sys.stdin.buffer)) if lines else talk.say(_message(prompt))):
+        click.get_current_context().exit(1)
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace").strip("\r\n")
+
+
+def _message(prompt: tuple[str, ...]) -> str:
+    from pointsman.dialects import MAX_BODY
+
+    piped = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_BODY + 1)
+    if len(piped) > MAX_BODY:
+        raise click.ClickException(f"The input is larger than {MAX_BODY // 2**20} MiB. Send a part of it.")
+    parts = [part for part in (_text(os.fsencode(" ".join(prompt))), _text(piped)) if part.strip()]
+    if not parts:
+        raise click.UsageError("There is nothing to send. Give a PROMPT, pipe some text in, or run this at a terminal.")
+    return "\n\n".join(parts)

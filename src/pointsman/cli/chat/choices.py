@@ -1,0 +1,93 @@
+"""The model or vendor that a chat is held to, and the memory of it from one chat to the next."""
+
+import msgspec
+
+from pointsman.cli.chat.talk import Talk
+from pointsman.cli.chat.turn import tell
+from pointsman.cli.model.pinning import pinnable
+from pointsman.cli.model.roster import NO_MODELS, remarks
+from pointsman.config import edits, files
+from pointsman.errors import PointsmanError, RequestError
+from pointsman.terms import AUTO
+
+_MOST_REMEMBERED = 100
+
+
+class _Memory(msgspec.Struct):
+    version: int
+    chosen: dict[str, str] = {}
+    """By configuration file. An endpoint's model is remembered in the configuration, where a router also finds it."""
+
+
+class Choices:
+    def __init__(self, talk: Talk) -> None:
+        self._talk, self._desk = talk, talk.desk
+        self._path = files.home() / "chat.json"
+        self.current = "auto"
+        self.effort = "auto"
+
+    def begin(self, model: str | None, effort: str | None) -> None:
+        settings = self._desk.settings()
+        for remark in remarks(settings):
+            tell(f"Note: {remark}")
+        if model:
+            self.hold(model)
+        elif not settings.registry.endpoint and (remembered := self._read().chosen.get(str(self._desk.path))):
+            try:
+                self.hold(remembered)
+            except RequestError:
+                tell(f"{remembered}, which you chose last time, cannot be chosen now, so the choice is automatic.")
+        if effort:
+            self.set_effort(effort)
+
+    def options(self) -> list[str]:
+        registry = self._desk.engine.settings().registry
+        models = [name for name, model in registry.models.items() if model.pinnable]
+        return models if registry.endpoint else ["auto", *models, *registry.vendor_tiers]
+
+    def describe(self) -> str:
+        registry = self._desk.engine.settings().registry
+        if not registry.models:
+            return NO_MODELS
+        if self.current in registry.models:
+            return f"Pinned to {self.current}."
+        if registry.endpoint:
+            return f"The endpoint's model is {next(iter(registry.models))}."
+        among = "" if self.current == "auto" else f", among the models of {self.current}"
+        return f"The model is chosen for each message{among}."
+
+    def hold(self, word: str) -> None:
+        """`word` is a model, a vendor or auto."""
+        registry = self._desk.settings().registry
+        model, vendor = "auto", ""
+        if not registry.find(word) and registry.vendor(word) in registry.vendor_tiers:
+            vendor = registry.vendor(word)
+        elif word not in AUTO and word != "automatic":
+            model = pinnable(self._desk, word)
+        self._talk.router.set_session(self._talk.session, model=model, vendor=vendor)
+        self.current = vendor or model
+
+    def set_effort(self, word: str) -> None:
+        self.effort = self._talk.router.set_session(self._talk.session, effort=word).effort or "auto"
+
+    def remember(self) -> None:
+        registry = self._desk.engine.settings().registry
+        if registry.endpoint:
+            if self.current in registry.models:
+                self._desk.edit(edits.priority(registry, [self.current]))
+            return
+        with files.locked(self._path):
+            others = [item for item in self._read().chosen.items() if item[0] != str(self._desk.path)]
+            chosen = dict([*others, (str(self._desk.path), self.current)][-_MOST_REMEMBERED:])
+            files.save(self._path, msgspec.json.encode(_Memory(1, chosen)))
+
+    def _read(self) -> _Memory:
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=_Memory)
+        except FileNotFoundError:
+            return _Memory(1)
+        except (OSError, ValueError) as error:
+            # A forgotten pin could send to a cloud what was meant for a local model.
+            raise PointsmanError(
+                f"Cannot read {self._path} ({error}). Delete it, and choose the model again."
+            ) from None

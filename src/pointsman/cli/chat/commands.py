@@ -1,0 +1,169 @@
+"""The slash commands."""
+
+from collections.abc import Callable
+
+import click
+
+from pointsman.cli import advice, keys, login, logout
+from pointsman.cli.asking import at_terminal
+from pointsman.cli.chat.choices import Choices
+from pointsman.cli.chat.talk import Talk
+from pointsman.cli.chat.turn import tell
+from pointsman.cli.common import plain
+from pointsman.cli.explain import describe
+from pointsman.cli.menu import choose
+from pointsman.cli.reporting import counted, print_table, usd
+from pointsman.config import edits
+from pointsman.config.parsing import suggestion
+from pointsman.errors import PointsmanError, RequestError
+from pointsman.ledger.row import Attempt
+from pointsman.router.sessions import LEVELS
+
+HELP = {
+    "/model [MODEL|VENDOR|auto]": "Pin a model, keep to a vendor, or choose automatically.",
+    "/model dispatch [MODEL|none]": "Set the dispatcher.",
+    "/effort [LEVEL|auto]": "Set how hard the model thinks.",
+    "/why": "Explain the last choice.",
+    "/cost": "Show what this chat has used.",
+    "/apikeys [add|validate|delete VENDOR]": "Show or manage your own keys.",
+    "/login URL": "Sign in to a gateway.",
+    "/logout": "Sign out of it.",
+    "/clear": "Forget the conversation so far.",
+    "/help": "Show this list.",
+    "/quit": "Leave, as Ctrl-D does.",
+}
+_KEYS = "Ctrl-C stops a reply. Alt-Enter starts a new line. Begin with // to send a message that starts with /."
+
+
+class Commands:
+    def __init__(self, talk: Talk, choices: Choices) -> None:
+        self._talk, self._choices, self._desk = talk, choices, talk.desk
+        self._table: dict[str, Callable[[list[str]], None]] = {
+            "/model": self._model,
+            "/effort": self._effort,
+            "/why": self._why,
+            "/cost": self._cost,
+            "/apikeys": self._apikeys,
+            "/login": lambda words: self._account("/login", login.command, words),
+            "/logout": lambda words: self._account("/logout", logout.command, words),
+            "/clear": self._clear,
+            "/help": self._help,
+            "/quit": self._quit,
+            "/exit": self._quit,
+        }
+
+    def run(self, typed: str) -> bool:
+        """Whether it worked. Raises `EOFError` to leave."""
+        name, *words = typed.split()
+        try:
+            if name not in self._table:
+                hint = suggestion(name, self._table) or "."
+                raise RequestError(f"There is no command {name}{hint} /help lists them, and // sends a leading slash.")
+            self._table[name](words)
+        except PointsmanError as error:
+            tell(f"■ {error.message}", "red")
+        except click.ClickException as error:
+            tell(f"■ {error.format_message()}", "red")
+        except (click.Abort, KeyboardInterrupt):
+            tell("Cancelled.")
+        else:
+            return True
+        return False
+
+    def completions(self, before: list[str]) -> list[str]:
+        """What may follow these words."""
+        match before:
+            case []:
+                return list(self._table)
+            case ["/model"]:
+                return [*self._choices.options(), "dispatch"]
+            case ["/model", "dispatch"]:
+                return self._dispatchers()
+            case ["/effort"]:
+                return list(LEVELS)
+            case ["/apikeys"]:
+                return list(keys.command.commands)
+        return []
+
+    def _model(self, words: list[str]) -> None:
+        choices = self._choices
+        if words[:1] == ["dispatch"]:
+            self._dispatch(words[1:])
+            return
+        self._desk.settings()
+        if word := _word(words, "Which model, or whose?", choices.options(), choices.current):
+            choices.hold(word)
+            choices.remember()
+        tell(choices.describe())
+
+    def _dispatchers(self) -> list[str]:
+        return ["none", *self._desk.engine.settings().registry.models]
+
+    def _dispatch(self, words: list[str]) -> None:
+        registry = self._desk.settings().registry
+        if registry.endpoint:
+            raise RequestError("An endpoint has no dispatcher. Unset POINTSMAN_ENDPOINT_URL to use one.")
+        if word := _word(words, "Which dispatcher?", self._dispatchers(), registry.dispatcher):
+            self._desk.edit(edits.dispatcher(registry, "" if word == "none" else word))
+        tell(f"The dispatcher is {self._desk.settings().registry.dispatcher or 'not set'}.")
+
+    def _effort(self, words: list[str]) -> None:
+        if word := _word(words, "Which effort?", list(LEVELS), self._choices.effort):
+            self._choices.set_effort(word)
+        tell(f"The effort is {self._choices.effort}.")
+
+    def _why(self, _words: list[str]) -> None:
+        decision = self._talk.decision
+        click.echo(plain(describe(decision)) if decision else "No model has been chosen yet. Send a message first.")
+
+    def _cost(self, _words: list[str]) -> None:
+        attempts = [attempt for row in self._talk.rows for attempt in row.attempts if attempt.usage]
+        groups: dict[str, list[Attempt]] = {}
+        for attempt in attempts:
+            groups.setdefault(attempt.model + f" ({attempt.job})" * (attempt.job != "work"), []).append(attempt)
+        rows = ([name, *_figures(group)] for name, group in {**groups, "Total": attempts}.items())
+        print_table(["Model", "Calls", "In", "Cached", "Out", "Cost"], rows)
+
+    def _apikeys(self, words: list[str]) -> None:
+        providers = self._desk.source.current().providers.values()
+        for provider in providers if not words else ():
+            if advice.lacks_key(provider):
+                tell(f"{provider.name} has no key. {advice.for_key(provider)}", "")
+            elif not provider.gateway:
+                held = "a key_command" if provider.key_command else counted(len(provider.keys), "key")
+                tell(f"{provider.name} has {held}.", "")
+        if words or not providers or any(provider.gateway for provider in providers):
+            self._account("/apikeys", keys.command, words)
+
+    def _account(self, name: str, command: click.Command, words: list[str]) -> None:
+        try:
+            command.main(words, name, standalone_mode=False, obj=self._desk)
+        finally:
+            for provider in self._desk.source.current().providers:
+                self._desk.engine.deployment.invalidate(provider)  # Who pays for a model may have changed.
+
+    def _clear(self, _words: list[str]) -> None:
+        self._talk.history.clear()
+        tell("The conversation is forgotten.")
+
+    def _help(self, _words: list[str]) -> None:
+        print_table(["Command", "What it does"], HELP.items(), names=2)
+        tell(_KEYS)
+
+    def _quit(self, _words: list[str]) -> None:
+        raise EOFError
+
+
+def _word(words: list[str], question: str, options: list[str], current: str) -> str | None:
+    if words:
+        return " ".join(words)
+    return choose(question, options, current=current) if at_terminal() else None
+
+
+def _figures(attempts: list[Attempt]) -> list[str]:
+    used = [attempt.usage for attempt in attempts if attempt.usage]
+    counts = [len(used), *(sum(getattr(usage, name) for usage in used) for name in ("input", "cache_read", "output"))]
+    known = sum(attempt.cost or 0 for attempt in attempts)
+    if any(attempt.cost is None for attempt in attempts):
+        return [*(f"{count:,}" for count in counts), f"{usd(known)} + unknown" if known else "unknown"]
+    return [*(f"{count:,}" for count in counts), usd(known)]

@@ -1,0 +1,128 @@
+"""One reply on the screen. Its words go to standard output, and all that is said about it to standard error."""
+
+from typing import Any, Self
+
+import click
+import msgspec
+
+from pointsman.catalog.registry import Registry
+from pointsman.cli import advice
+from pointsman.cli.common import console, plain
+from pointsman.cli.reporting import line, usd
+from pointsman.errors import PointsmanError, UpstreamError
+from pointsman.ledger.documents import document
+from pointsman.ledger.row import Row
+from pointsman.policy.decision import Decision
+
+_MOVES = ("model_error: ", " is passed over: ", " is steered from ", "so the choice is automatic")
+"""The words of a reason that tells of a call going elsewhere than it first would."""
+_CUT_SHORT = {"length": "The reply reached the output limit.", "content_filter": "A content filter stopped the reply."}
+
+
+def tell(text: str, style: str = "dim") -> None:
+    console(stderr=True).print(line(text), style=style, soft_wrap=True)
+
+
+class Turn:
+    """Within its `with` block, a spinner turns until the first word."""
+
+    def __init__(self, previous: Decision | None, *, as_json: bool) -> None:
+        self.decision: Decision | None = None
+        self.row: Row | None = None
+        self.error: PointsmanError | KeyboardInterrupt | None = None
+        self._previous, self._as_json = previous, as_json
+        self._pieces: list[str] = []
+        self._finish = ""
+        self._screen = console(stderr=True)
+        self._spinner = self._screen.status("", spinner_style="dim")
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    def __enter__(self) -> Self:
+        self._spin()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spinner.stop()
+
+    def open(self, decision: Decision) -> None:
+        self.decision = decision
+        moves = [reason for reason in decision.reasons if _is_move(reason)]
+        if not moves and self._previous and self._previous.model != decision.model and not decision.pinned:
+            moves = list(decision.reasons[:1])
+        if moves:
+            self._spinner.stop()
+            tell(f"⇄ {decision.model}: {' '.join(moves)}", "yellow")
+            self._spin()
+
+    def read(self, event: dict[str, Any]) -> None:
+        for choice in event.get("choices") or ():
+            delta = choice.get("delta") or {}
+            self._finish = choice.get("finish_reason") or self._finish
+            if isinstance(piece := delta.get("content") or delta.get("refusal"), str):
+                self._spinner.stop()
+                self._pieces.append(piece)
+                if not self._as_json:
+                    click.echo(plain(piece.replace("\r", "")), nl=False)
+
+    def close(self, row: Row | None, registry: Registry) -> None:
+        self.row = row
+        if self._as_json:
+            click.echo(msgspec.json.encode(self._document()))
+        elif self._pieces and not self._pieces[-1].endswith("\n"):
+            click.echo()
+        if isinstance(self.error, PointsmanError):
+            tell(f"■ {self.error.message} {_advice(self.error, row, registry)}".rstrip(), "red")
+        elif self.error:
+            tell("Cancelled.")
+        elif self._finish in _CUT_SHORT:
+            tell(_CUT_SHORT[self._finish], "yellow")
+        if row and row.model:
+            for note in row.notes:
+                if not _is_move(note):
+                    tell(f"Note: {note}")
+            tell(_receipt(row))
+
+    def _spin(self) -> None:
+        if self._screen.is_terminal:
+            self._spinner.start()
+
+    def _document(self) -> dict[str, object]:
+        error = self.error
+        failed = {"code": error.code, "message": error.message} if isinstance(error, PointsmanError) else None
+        row = document(self.row) or {}
+        return {
+            "text": self.text,
+            "decision": self.decision,
+            **{name: row.get(name) for name in ("payer", "usage", "cost_usd")},
+            "error": failed or (error and {"code": "cancelled", "message": "Cancelled."}),
+        }
+
+
+def _is_move(reason: str) -> bool:
+    return any(words in reason for words in _MOVES)
+
+
+def _receipt(row: Row) -> str:
+    effort = row.decision.effort if row.decision else None
+    facts = [
+        row.model,
+        (row.payer or "").replace("_", " "),
+        effort and f"effort {effort}",
+        f"{'about ' * row.usage.estimated}{row.usage.input:,} in, {row.usage.output:,} out",
+        "price unknown" if row.cost is None else usd(row.cost),
+    ]
+    return " · ".join(filter(None, facts))
+
+
+def _advice(error: PointsmanError, row: Row | None, registry: Registry) -> str:
+    if not (isinstance(error, UpstreamError) and row and row.attempts):
+        return ""
+    if error.failure.kind == "overflow":
+        return "Send less, or forget the conversation so far with /clear."
+    model = registry.models.get(row.attempts[-1].model)
+    if model and (error.failure.kind in ("auth", "quota") or error.failure.unreachable):
+        return advice.for_failure(model.provider, error.failure)
+    return "Try again, or choose another model."

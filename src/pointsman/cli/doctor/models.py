@@ -1,0 +1,94 @@
+"""Checks of the configuration, and of what is known about each model."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from pointsman.catalog.model import Model
+from pointsman.catalog.providers import KNOWN
+from pointsman.catalog.registry import Registry
+from pointsman.cli.doctor.finding import Finding, some
+from pointsman.cli.reporting import counted
+from pointsman.config import Settings
+
+AGENT_WINDOW = 32_000
+"""Below this, a coding agent's instructions and tools leave little room for its work."""
+
+
+class _Doubt(Struct, frozen=True):
+    check: str
+    applies: Callable[[Model], bool]
+    message: str
+    fix: str
+
+
+_DOUBTS = (
+    _Doubt(
+        "windows",
+        lambda model: model.window is None,
+        "The window is unknown for {}, so a prompt that is too large is found out only by sending it.",
+        'Give it in the configuration: "model_info": {"MODEL": {"window": TOKENS}}.',
+    ),
+    _Doubt(
+        "windows",
+        lambda model: (model.window or AGENT_WINDOW) < AGENT_WINDOW,
+        f"The window is under {AGENT_WINDOW:,} tokens for {{}}, which is tight for a coding agent.",
+        "Start its server with a larger one: OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp.",
+    ),
+    _Doubt(
+        "tiers",
+        lambda model: model.tier_source == "guess" and not model.passed,
+        "The tier is a guess from the name for {}.",
+        "Confirm or change it: pointsman model tier MODEL S|A|B|C",
+    ),
+    _Doubt(
+        "prices",
+        lambda model: model.prices is None,
+        "The price is unknown for {}, so spend and budgets leave it out.",
+        'Give USD per million tokens: "model_info": {"MODEL": {"price_in": IN, "price_out": OUT}}.',
+    ),
+)
+_CERTAIN = {"windows": "Every window is known.", "tiers": "No tier is a guess.", "prices": "Every price is known."}
+
+
+def configuration(path: Path, settings: Settings) -> Iterator[Finding]:
+    registry = settings.registry
+    origin = "POINTSMAN_ENDPOINT_URL" if registry.endpoint else path
+    if registry.models:
+        models = counted(len(registry.models), "model")
+        yield Finding("config", "ok", f"{origin} gives {models}, under the {settings.policy.preset} policy.")
+    else:
+        absent = not registry.endpoint and not path.exists()
+        message = f"There is no {path} yet." if absent else f"{origin} gives no model."
+        yield Finding("config", "fail", message, _first_model(registry, absent))
+    if registry.models and all(model.passed for model in registry.models.values()):
+        message = "Every model has the tier pass, so auto has nothing to choose."
+        yield Finding("config", "fail", message, "pointsman model tier MODEL none")
+    for warning in settings.warnings:
+        yield Finding("config", "warn", warning, "Correct or remove that entry.")
+
+
+def _first_model(registry: Registry, absent: bool) -> str:
+    if registry.endpoint:
+        return "Start the endpoint, or name a model in POINTSMAN_ENDPOINT_MODEL."
+    found = [known.key_env for known in KNOWN.values() if known.starters and os.environ.get(known.key_env)]
+    if absent and found:
+        return f"Run `pointsman model` or `pointsman serve`, which will find {some(found)} and write it."
+    return "Set a key such as OPENAI_API_KEY, then run `pointsman model add openai`; or run `pointsman login URL`."
+
+
+def facts(registry: Registry) -> Iterator[Finding]:
+    models = list(registry.models.values())
+    if registry.endpoint:
+        models = [model for model in models if not model.passed]
+    for check, certain in _CERTAIN.items() if models else ():
+        if check == "tiers" and (registry.endpoint or len(models) == 1):
+            continue  # There is no choice for a tier to decide.
+        doubts = [
+            Finding(check, "warn", doubt.message.format(some(names)), doubt.fix)
+            for doubt in _DOUBTS
+            if doubt.check == check and (names := [model.name for model in models if doubt.applies(model)])
+        ]
+        yield from doubts or [Finding(check, "ok", certain)]

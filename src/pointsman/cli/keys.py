@@ -1,0 +1,143 @@
+"""`pointsman keys`."""
+
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from pointsman.cli import advice, asking
+from pointsman.cli.common import echo_json, json_option
+from pointsman.cli.desk import Desk, at_desk
+from pointsman.cli.reporting import line, print_table
+
+if TYPE_CHECKING:
+    from pointsman.catalog.model import Provider
+    from pointsman.upstream.vault import Vault
+
+T = TypeVar("T")
+
+_gateway_option = click.option("--gateway", metavar="NAME", help="Which gateway, if you have several.")
+
+
+@click.group("keys", invoke_without_command=True)
+@json_option
+@at_desk
+def command(desk: Desk, as_json: bool) -> None:
+    """Manage your own provider keys on a gateway. Calls on them spend no credits."""
+    context = click.get_current_context()
+    if not context.invoked_subcommand:
+        context.invoke(list_, as_json=as_json)
+
+
+@command.command("list")
+@_gateway_option
+@json_option
+@at_desk
+def list_(desk: Desk, gateway: str | None, as_json: bool) -> None:
+    """Show your keys, each by its last characters."""
+    vault = _vault(desk, gateway)
+    held = _ask(desk, vault, vault.holdings())
+    if as_json:
+        echo_json(held)
+        return
+    stored = {key.provider: [f"...{key.tail}", key.status] for key in held.keys}
+    rows = (
+        [vendor, *stored.get(vendor, ["none", "on credits"])] for vendor in {**dict.fromkeys(held.providers), **stored}
+    )
+    print_table(["Vendor", "Your key", "Status"], rows, names=3)
+    click.echo(f"\n{line(held.warning or '`pointsman keys add VENDOR` stores or replaces a key.')}")
+
+
+@command.command(context_settings={"allow_extra_args": True})
+@click.argument("vendor")
+@_gateway_option
+@json_option
+@at_desk
+def add(desk: Desk, vendor: str, gateway: str | None, as_json: bool) -> None:
+    """Store a key for VENDOR. It is asked for without being shown, or read from standard input."""
+    asking.refuse_arguments(click.get_current_context())
+    vault = _vault(desk, gateway)
+    vendor = _among(vendor, _ask(desk, vault, vault.holdings()).providers, "The gateway takes keys for")
+    stored = _ask(desk, vault, vault.add(vendor, asking.secret(f"Your {line(vendor)} key")))
+    if as_json:
+        echo_json(stored)
+    else:
+        click.echo(line(f"Stored your {vendor} key, ending in {stored.tail}. {stored.warning or ''}".rstrip()))
+
+
+@command.command()
+@click.argument("vendor", required=False)
+@_gateway_option
+@json_option
+@at_desk
+def validate(desk: Desk, vendor: str | None, gateway: str | None, as_json: bool) -> None:
+    """Ask VENDOR, or every vendor, whether your key still works. Exits with 1 if one does not."""
+    vault = _vault(desk, gateway)
+    vendors = _stored(desk, vault, vendor)
+    results = {one: _ask(desk, vault, vault.validate(one)) for one in vendors}
+    if as_json:
+        echo_json(results)
+    else:
+        for one, result in results.items():
+            failed = f"{(result.error or 'refused').rstrip('. ')}. `pointsman keys add {one}` replaces it."
+            click.echo(line(f"{one}: {'valid' if result.ok else failed}"))
+    if not all(result.ok for result in results.values()):
+        click.get_current_context().exit(1)
+
+
+@command.command()
+@click.argument("vendor")
+@_gateway_option
+@at_desk
+def delete(desk: Desk, vendor: str, gateway: str | None) -> None:
+    """Delete your key for VENDOR. Its models then spend credits."""
+    vault = _vault(desk, gateway)
+    [vendor] = _stored(desk, vault, vendor)
+    _ask(desk, vault, vault.delete(vendor))
+    click.echo(line(f"Deleted your {vendor} key. Its models now spend credits."))
+
+
+def gateway_of(desk: Desk, name: str | None, usage: str) -> "Provider":
+    gateways = {one: provider for one, provider in desk.source.current().providers.items() if provider.gateway}
+    if not gateways:
+        how = "Unset POINTSMAN_ENDPOINT_URL to use one." if advice.on_endpoint() else "Run `pointsman login URL`."
+        raise click.ClickException(f"You are not signed in to a gateway. {how}")
+    if name is None and len(gateways) == 1:
+        [name] = gateways
+    if name not in gateways:
+        raise click.UsageError(line(f"Name one of your gateways with `{usage}`: {', '.join(gateways)}."))
+    return gateways[name]
+
+
+def _vault(desk: Desk, name: str | None) -> "Vault":
+    from pointsman.upstream.vault import Vault
+
+    return Vault(desk.engine.client, gateway_of(desk, name, "--gateway NAME"))
+
+
+def _ask(desk: Desk, vault: "Vault", call: Coroutine[Any, Any, T]) -> T:
+    from pointsman.errors import PointsmanError, UpstreamError
+
+    try:
+        return desk.run(call)
+    except UpstreamError as error:
+        if error.failure.status in (400, 422):
+            raise PointsmanError(f"{error.message.rstrip('. ')}. Nothing has changed.") from None
+        raise PointsmanError(advice.explain(vault.gateway, error.failure)) from None
+
+
+def _stored(desk: Desk, vault: "Vault", vendor: str | None) -> list[str]:
+    vendors = [key.provider for key in _ask(desk, vault, vault.holdings()).keys]
+    if not vendors:
+        raise click.ClickException("You have no key on the gateway. `pointsman keys add VENDOR` stores one.")
+    return vendors if vendor is None else [_among(vendor, vendors, "You have keys for")]
+
+
+def _among(vendor: str, vendors: list[str], lead: str) -> str:
+    """The gateway's spelling. A wrong word is neither sent nor repeated, since it may be a key."""
+    from pointsman.catalog.providers import canonical
+
+    spellings = {canonical(one): one for one in vendors}
+    if vendor not in vendors and canonical(vendor) not in spellings:
+        raise click.UsageError(line(f"{lead} these vendors only: {', '.join(vendors) or 'none'}."))
+    return vendor if vendor in vendors else spellings[canonical(vendor)]

@@ -1,0 +1,169 @@
+"""`pointsman model`: a picker, and a subcommand for each thing that the picker does."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from pointsman.cli.asking import at_terminal
+from pointsman.cli.common import echo_json, json_option
+from pointsman.cli.desk import Desk, at_desk
+from pointsman.cli.model import adding, pinning, roster
+from pointsman.cli.reporting import line
+from pointsman.terms import ROLES, TIERS
+
+if TYPE_CHECKING:
+    from pointsman.config.edits import Change
+
+NONE = "none"
+
+
+@click.group("model", invoke_without_command=True, commands=[adding.add, adding.offered, pinning.pin])
+@at_desk
+def command(desk: Desk) -> None:
+    """Add, remove, order and pin models. With no subcommand, open the picker.
+
+    A change is saved at once, and a running router follows it from its next request.
+    """
+    if click.get_current_context().invoked_subcommand:
+        return
+    for said in desk.source.first_run():
+        click.echo(line(said))
+    if at_terminal():
+        from pointsman.cli.model.picker import Picker
+
+        Picker(desk).run()
+    roster.show(desk.settings())
+
+
+def _registered(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    """For shell completion, which must not wait for the network."""
+    from pointsman.config import Source
+    from pointsman.errors import ConfigError
+
+    config = context.params.get("config") or (context.parent or context).params.get("config")
+    try:
+        return [name for name in Source(config).current().registry.models if name.startswith(start)]
+    except ConfigError:
+        return []
+
+
+def _model_argument(name: str = "model", *, nargs: int = 1) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.argument(name, nargs=nargs, required=True, shell_complete=_registered)
+
+
+def _save(desk: Desk, change: "Change") -> None:
+    desk.edit(change)
+    roster.show(desk.settings())
+
+
+def _or_nothing(word: str) -> str:
+    return "" if word == NONE else word
+
+
+@command.command("list")
+@json_option
+@at_desk
+def list_(desk: Desk, as_json: bool) -> None:
+    """Show the registered models, in priority order."""
+    if as_json:
+        echo_json(roster.document(desk.settings()))
+    else:
+        roster.show(desk.settings())
+
+
+@command.command()
+@_model_argument("names", nargs=-1)
+@at_desk
+def remove(desk: Desk, names: tuple[str, ...]) -> None:
+    """Remove models, or a provider with all its models."""
+    from pointsman.config import edits, entries
+
+    settings = desk.settings()
+    registry = settings.registry
+    providers = [name for name in names if name in settings.providers and not registry.find(name)]
+    if both := [name for name in names if name in settings.providers and name not in providers]:
+        raise click.UsageError(f"{line(both[0])} is both a provider and a model. Name the model as provider@model.")
+    models = edits.remove(registry, [name for name in names if name not in providers])
+    _save(desk, edits.together(models, *(entries.drop(registry, name) for name in providers)))
+
+
+@command.command()
+@_model_argument("names", nargs=-1)
+@at_desk
+def reorder(desk: Desk, names: tuple[str, ...]) -> None:
+    """Move models to the front, in the order given."""
+    from pointsman.config import edits
+
+    _save(desk, edits.priority(desk.settings().registry, names))
+
+
+@command.command()
+@_model_argument()
+@click.argument("tier", type=click.Choice([*TIERS, "pass", NONE], case_sensitive=False))
+@at_desk
+def tier(desk: Desk, model: str, tier: str) -> None:
+    """Set a model's tier. S is the strongest, pass is never automatic, and none leaves it to the catalog."""
+    from pointsman.config import edits
+
+    _save(desk, edits.tier(desk.settings().registry, model, _or_nothing(tier)))
+
+
+@command.command()
+@click.argument("role", type=click.Choice(ROLES))
+@_model_argument()
+@at_desk
+def role(desk: Desk, role: str, model: str) -> None:
+    """Give a role to MODEL, or to none."""
+    from pointsman.config import edits
+
+    _save(desk, edits.role(desk.settings().registry, role, _or_nothing(model)))
+
+
+@command.command()
+@_model_argument()
+@at_desk
+def dispatcher(desk: Desk, model: str) -> None:
+    """Set the model that is asked to judge requests, or none."""
+    from pointsman.config import edits
+
+    _save(desk, edits.dispatcher(desk.settings().registry, _or_nothing(model)))
+
+
+@command.command()
+@_model_argument()
+@at_desk
+def summariser(desk: Desk, model: str) -> None:
+    """Set the model that summarises an overflow, or none."""
+    from pointsman.config import edits
+
+    _save(desk, edits.summary(desk.settings().registry, _or_nothing(model)))
+
+
+@command.command()
+@click.argument("model", metavar="builtin|off|PROVIDER@MODEL")
+@at_desk
+def decision(desk: Desk, model: str) -> None:
+    """Set the decision model."""
+    from pointsman.config import edits
+
+    _save(desk, edits.decision(model))
+
+
+@command.command()
+@json_option
+@at_desk
+def path(desk: Desk, as_json: bool) -> None:
+    """Print where the configuration file is."""
+    if as_json:
+        echo_json({"path": line(str(desk.path)), "exists": desk.path.exists()})
+    else:
+        click.echo(desk.path)
+
+
+@command.command()
+def schema() -> None:
+    """Print the JSON Schema of the configuration file."""
+    from pointsman import config
+
+    echo_json(config.schema())

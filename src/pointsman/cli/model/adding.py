@@ -1,0 +1,129 @@
+"""`pointsman model add` and `pointsman model offered`."""
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+import click
+
+from pointsman.cli import advice
+from pointsman.cli.asking import at_terminal
+from pointsman.cli.common import echo_json, json_option
+from pointsman.cli.desk import Desk, at_desk, with_client
+from pointsman.cli.model import roster
+from pointsman.cli.reporting import line
+from pointsman.terms import DIALECTS, TIERS
+
+if TYPE_CHECKING:
+    from pointsman.config.model import Document
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True)
+@click.option("--tier", type=click.Choice([*TIERS, "pass"], case_sensitive=False), help="Their tier.")
+@click.option("--url", "base_url", metavar="URL", help="Set the provider up at this base URL.")
+@click.option("--dialect", type=click.Choice(DIALECTS), help="What it speaks.  [default: by its host, else chat]")
+@click.option("--key-env", metavar="VARIABLE", help="The name of the variable that holds its key.")
+@click.option("--key-command", metavar="COMMAND", help="A command that prints its key.")
+@click.option("--vendor", help="Whose models it serves.")
+@click.option("--subscription", is_flag=True, help="It charges a flat rate.")
+@click.option("--replace", is_flag=True, help="Replace the provider's entry, with its key.")
+@at_desk
+def add(desk: Desk, names: tuple[str, ...], tier: str | None, replace: bool, **options: object) -> None:
+    """Register models, and set up their provider.
+
+    \b
+      pointsman model add anthropic@claude-sonnet-5-5
+      pointsman model add openai            # choose from its own list
+      pointsman model add 'ollama@qwen*'    # all on its list that match
+      pointsman model add lab@qwen3-8b --url http://127.0.0.1:8080/v1 --key-env LAB_KEY
+    """
+    from pointsman.config import edits, entries
+
+    entry = {key: value for key, value in options.items() if value}
+    providers = {name.partition("@")[0] for name in names}
+    if entry and len(providers) > 1:
+        raise click.UsageError("These options set up one provider. Add each provider's models in a separate command.")
+    if advice.looks_like_key(str(entry.get("key_env", ""))):
+        raise click.UsageError("--key-env takes the name of a variable, such as LAB_KEY, and never the key itself.")
+    wanted = [model for name in names for model in _expand(desk, name, entry)]
+    if not wanted:
+        raise click.ClickException("Nothing was chosen, so nothing has changed.")
+
+    def tag(document: "Document") -> None:
+        if tier:
+            document.setdefault("model_tag", {}).update(dict.fromkeys(wanted, tier))
+
+    setup = [entries.put(provider, entry, replace=replace) for provider in providers if entry]
+    desk.edit(*setup, edits.add(wanted), tag)
+    settings = desk.settings()
+    roster.show(settings)
+    for provider in settings.providers.values():
+        if provider.name in providers and advice.lacks_key(provider):
+            click.echo(f"Note: {line(provider.name)} has no key yet. {advice.for_key(provider)}", err=True)
+
+
+@click.command()
+@click.argument("provider")
+@json_option
+@at_desk
+def offered(desk: Desk, provider: str, as_json: bool) -> None:
+    """Print a provider's own list of models."""
+    names = listed(desk, provider, {})
+    if as_json:
+        echo_json(names)
+    else:
+        click.echo("\n".join(map(line, names)))
+
+
+def listed(desk: Desk, name: str, entry: "Document") -> list[str]:
+    """What the provider offers, as `provider@model`. An `entry` that is not empty stands for the saved one."""
+    from pointsman.catalog.providers import KNOWN, UNKNOWN, canonical
+    from pointsman.config import Source
+    from pointsman.config.parsing import suggestion
+    from pointsman.errors import PointsmanError, UpstreamError
+    from pointsman.upstream.facts import list_models
+
+    saved = desk.source.current().providers if not entry and (desk.path.exists() or advice.on_endpoint()) else {}
+    if name not in saved and not entry and not KNOWN.get(canonical(name), UNKNOWN).base_url:
+        hint = suggestion(name, [*saved, *(other for other, known in KNOWN.items() if known.base_url)]) or "."
+        raise PointsmanError(f"{name!r} is not a provider{hint} To set it up: pointsman model add {name} --url URL")
+    provider = (
+        saved.get(name) or Source({"providers": {name: entry}}, environ=_off_endpoint()).current().providers[name]
+    )
+    if advice.lacks_key(provider):
+        raise PointsmanError(f"{name} has no key, so its models cannot be listed. {advice.for_key(provider)}")
+    try:
+        model_ids = with_client(lambda client: list_models(client, provider))
+    except UpstreamError as error:
+        raise PointsmanError(f"Cannot list the models of {name}: {advice.explain(provider, error.failure)}") from None
+    if not model_ids:
+        raise PointsmanError(f"{name} lists no chat model. Name one: pointsman model add {name}@MODEL")
+    return [f"{name}@{model_id}" for model_id in model_ids]
+
+
+def pick(names: Sequence[str]) -> list[str]:
+    from pointsman.cli.menu import choose_many
+
+    return choose_many("Add which models?", names)
+
+
+def _off_endpoint() -> dict[str, str]:
+    from pointsman.config import endpoint
+
+    return {**os.environ, endpoint.URL: ""}
+
+
+def _expand(desk: Desk, name: str, entry: "Document") -> list[str]:
+    provider, at, model_id = name.partition("@")
+    if at and "*" not in model_id:
+        return [name]
+    names = listed(desk, provider, entry)
+    if not at and at_terminal():
+        return pick(names)
+    if matches := [one for one in names if fnmatchcase(one, name)]:
+        return matches
+    problem = f"No model matches {name}." if at else f"Name a model, or add them all with '{name}@*'."
+    more = f", and {len(names) - 10} more" if len(names) > 10 else ""
+    raise click.ClickException(line(f"{problem} Its list has {', '.join(names[:10])}{more}."))

@@ -1,0 +1,91 @@
+"""The registered models, as a table and as JSON."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from pointsman.cli.reporting import line, print_table
+
+if TYPE_CHECKING:
+    from pointsman.catalog.model import Model
+    from pointsman.catalog.registry import Registry
+    from pointsman.config import Settings
+
+HEADS = ("Model", "Tier", "Payer", "Window", "$/M in, out")
+NO_MODELS = (
+    "No model is registered. Add one with `pointsman model add PROVIDER@MODEL`, or choose from a provider's own list "
+    "with `pointsman model add PROVIDER`."
+)
+
+
+def cells(model: "Model") -> list[str]:
+    from pointsman.money import NANO
+
+    prices = model.prices
+    return [
+        model.name,
+        "pass" if model.passed else model.tier + "?" * (model.tier_source == "guess"),
+        model.payer.replace("_", " "),
+        f"{model.window:,}" if model.window else "unknown",
+        f"{prices.fresh / NANO:g}, {prices.output / NANO:g}" if prices else "unknown",
+    ]
+
+
+def duties(registry: "Registry") -> dict[str, str]:
+    """Who holds each role, and who dispatches and summarises."""
+    held = {str(role): name for role, name in registry.roles.items()}
+    held |= {"dispatcher": registry.dispatcher, "summariser": registry.summariser}
+    return {duty: name for duty, name in held.items() if name}
+
+
+def remarks(settings: "Settings") -> list[str]:
+    return list(dict.fromkeys((*settings.warnings, *settings.registry.notes)))
+
+
+def show(settings: "Settings") -> None:
+    registry = settings.registry
+    for remark in remarks(settings):
+        click.echo(f"Note: {line(remark)}", err=True)
+    if not registry.models:
+        click.echo(NO_MODELS)
+        return
+    rows = [cells(model) for model in registry.models.values()]
+    print_table(HEADS, rows, names=3)
+    click.echo()
+    facts = {**duties(registry), "decision": settings.config.decision_model, "policy": settings.policy.preset}
+    for title, value in facts.items():
+        click.echo(f"{title:<11} {line(value)}")
+    if registry.endpoint:
+        click.echo("POINTSMAN_ENDPOINT_URL is set, so only that endpoint is used, and its first model serves.")
+    elif any(row[1].endswith("?") for row in rows):
+        click.echo("A tier with ? is a guess from the name. `pointsman model tier MODEL TIER` sets it.")
+
+
+def document(settings: "Settings") -> dict[str, object]:
+    registry = settings.registry
+    return {
+        "models": [_facts(model) for model in registry.models.values()],
+        "roles": registry.roles,
+        "dispatcher": registry.dispatcher,
+        "summariser": registry.summariser,
+        "decision": settings.config.decision_model,
+        "policy": settings.policy.preset,
+        "notes": remarks(settings),
+    }
+
+
+def _facts(model: "Model") -> dict[str, object]:
+    from pointsman.money import dollars
+
+    return {
+        "name": model.name,
+        "label": model.label,
+        "vendor": model.vendor,
+        "tier": model.tier,
+        "tier_source": model.tier_source,
+        "pass": model.passed,
+        "payer": model.payer,
+        "window": model.window,
+        "price_in_usd": dollars(model.prices.fresh) if model.prices else None,
+        "price_out_usd": dollars(model.prices.output) if model.prices else None,
+    }

@@ -1,0 +1,87 @@
+"""Calls to the endpoint under test."""
+
+import asyncio
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from pointsman.catalog.model import Provider
+from pointsman.conformance import wire
+from pointsman.dialects.relay import MAX_REPLY
+from pointsman.dialects.sse import payloads
+from pointsman.errors import UpstreamError
+from pointsman.upstream import Client, pool
+
+Shape = TypeVar("Shape")
+
+OUTPUT_CAP = 2048
+"""Room for a reasoning model to think first, and a bound on what a run can cost."""
+
+
+class Unmet(Exception):
+    """The endpoint answered, but not as the check requires."""
+
+
+class Stream(Struct):
+    content_type: str
+    chunks: list[wire.Chunk]
+    done: bool
+    """Its last frame was `[DONE]`."""
+
+    @property
+    def deltas(self) -> list[wire.Delta]:
+        return [choice.delta for chunk in self.chunks for choice in chunk.choices or ()]
+
+
+class Probe(Struct):
+    """Each call raises `UpstreamError` or `Unmet`."""
+
+    client: Client
+    provider: Provider
+    model: str
+    timeout: float
+    cap_field: str = "max_tokens"
+
+    async def models(self) -> list[str]:
+        body = await self.client.json(self.provider, "GET", "/models", timeout=self.timeout)
+        return [entry.id for entry in _read(body, wire.Listing).data]
+
+    async def complete(self, content: object, *, system: tuple[str, ...] = (), **fields: object) -> wire.Completion:
+        return _read((await self._post(content, system, fields))[1], wire.Completion)
+
+    async def stream(self, content: object, **fields: object) -> Stream:
+        content_type, body = await self._post(content, (), {"stream": True, **fields})
+        body = body.replace(b"\r\n", b"\n")
+        chunks = [_read(payload, wire.Chunk) for payload in payloads(body)]
+        if any(chunk.error for chunk in chunks):
+            raise Unmet("the stream reported an error")
+        last = [line for line in body.split(b"\n") if line.startswith(b"data:")][-1:]
+        return Stream(content_type, chunks, [line[5:].strip() for line in last] == [b"[DONE]"])
+
+    async def _post(self, content: object, system: tuple[str, ...], fields: dict[str, object]) -> tuple[str, bytes]:
+        messages = [*({"role": "system", "content": text} for text in system), {"role": "user", "content": content}]
+        body = {"model": self.model, "messages": messages, **fields}
+        try:
+            return await self._send({**body, self.cap_field: OUTPUT_CAP})
+        except UpstreamError as error:
+            if error.failure.fault != "cap_field":
+                raise
+        self.cap_field = "max_completion_tokens"
+        return await self._send({**body, self.cap_field: OUTPUT_CAP})
+
+    async def _send(self, body: object) -> tuple[str, bytes]:
+        [key] = await self.client.keys.of(self.provider)
+        call = self.client.open(self.provider, "POST", "/chat/completions", key, body=msgspec.json.encode(body))
+        try:
+            async with asyncio.timeout(self.timeout), await call as response:
+                return response.content_type, await pool.read_up_to(response, MAX_REPLY)
+        except pool.ERRORS as error:
+            raise pool.upstream_error(error, self.provider, key) from None
+
+
+def _read(body: bytes, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Unmet(f"the reply is not a {shape.__name__.lower()}: {error}") from None
