@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from pointsman.cli.receipt import summary
+from pointsman.money import Usage
 from pointsman.state.launches import Tally
-from pointsman.testing import Fail
+from pointsman.testing import Fail, Say
 
 MODELS = {"one@big": "S", "two@gemini-3-flash-preview": "C"}
 GEMINI = {"user-agent": "GeminiCLI/0.72.0/router-auto (linux; x64; terminal)"}
@@ -68,3 +69,13 @@ def test_a_name_or_alias_that_the_user_chose_holds(rig):
     assert router.ask("gemini", model="gemini-x", headers=headers, stream=True).status_code == 400
     assert router.ask("gemini", model="gemini-x", headers=GEMINI).status_code == 400
     assert router.ask("gemini", model="gemini-x-lite", headers=headers).headers["x-pointsman-model"] == "one@big"
+
+
+def test_staying_on_the_top_model_neither_saves_nor_loses_though_its_cache_misses(rig, fake):
+    prices = {"price_in": 10, "price_out": 10, "price_cache_read": 1}
+    headers = launched(router := rig({"one@a": "A"}, model_info={"one@a": prices}))
+    fake.default = Say("Done", usage=Usage(fresh=5000, output=10))
+    router.ask(headers=headers)
+    router.ask(headers=headers)
+    found = tally(router, headers)
+    assert (found.saving, found.top_cost) == (0, 100_200_000)

@@ -56,12 +56,14 @@ def remember(
 
 
 def top_cost(
-    registry: Registry, signals: Signals, previous: Conversation | None, usage: Usage, now: float
+    registry: Registry, signals: Signals, previous: Conversation | None, usage: Usage, now: float, served: str = ""
 ) -> int | None:
     """What the top model would charge for this call, had it served the whole conversation. None: no price."""
     top = top_model(registry)
     if top is None or top.prices is None:
         return None
+    if previous and previous.model == served == top.name:
+        return top.prices.cost(usage)  # It did serve, so its cache hits are known and need no guess.
     read = usage.cache_read
     continues = repeats_prefix(signals) and not signals.just_compacted
     if previous and continues and now - previous.at < top.provider.cache_seconds:

@@ -116,7 +116,7 @@ class Run:
         top = top_cost = None
         if served and self._decision:
             top = policy.top_model(settings.registry)
-            top_cost = policy.top_cost(settings.registry, signals, before, usage, now)
+            top_cost = policy.top_cost(settings.registry, signals, before, usage, now, served.name)
             if after := policy.remember(before, signals, choice.verdict, self._decision, served, usage, now):
                 memory.conversations.put(signals.conversation, after)
         status, code = _outcome(error)
