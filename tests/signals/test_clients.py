@@ -229,6 +229,12 @@ class TestAider:
         found, wording = self.read(words=WORDS)
         assert (found.client, found.user_turns, wording.words, wording.earlier) == ("aider", 1, WORDS, ())
 
+    def test_its_side_calls_are_known_by_their_instructions(self):
+        commit = "You are an expert software engineer that generates concise, one-line Git commit messages based on"
+        summary = "*Briefly* summarize this partial conversation about programming.\nInclude less detail"
+        assert [read(chat(system(text), WORDS))[0].purpose for text in (commit, summary)] == ["title", "compact"]
+        assert self.read(words=WORDS)[0].purpose == ""
+
     def test_its_sessions_are_not_merged(self):
         first = self.read(words=WORDS)[0].conversation
         assert first != self.read(words="Add a flag.")[0].conversation

@@ -85,8 +85,12 @@ CLIENTS = (
     ),
     Client(
         "aider",
-        openings=tuple(f"Act as an expert {role}" for role in ("software developer", "code analyst", "architect eng")),
+        openings=(
+            *(f"Act as an expert {role}" for role in ("software developer", "code analyst", "architect eng")),
+            *labels.AIDER_SIDES,
+        ),
         voice=_AIDER,
+        labels=labels.aider,
     ),
 )
 UNKNOWN = Client("")

@@ -67,6 +67,10 @@ _CODEX_METADATA = Decoder(_CodexMetadata)
 
 _CLAUDE_COMPACTS = ("CRITICAL: Respond with TEXT ONLY", "Your task is to create a detailed summary of the conversation")
 _CLAUDE_PLANS = ("Plan mode is active", "Plan mode still active")
+AIDER_SIDES = {
+    "You are an expert software engineer that generates concise, one-line Git commit messages": "title",
+    "*Briefly* summarize this partial conversation about programming": "compact",
+}
 
 
 def claude_code(request: Request, headers: Headers, history: History) -> Labels:
@@ -172,6 +176,11 @@ def gemini_cli(request: Request, headers: Headers, history: History) -> Labels:
         planning="exit_plan_mode" in tools,
         stock_name=request.model.startswith("gemini-") and (subagent or not request.stream) and not chosen,
     )
+
+
+def aider(request: Request, headers: Headers, history: History) -> Labels:
+    opening = _opening(request)
+    return Labels(purpose=next((purpose for words, purpose in AIDER_SIDES.items() if opening.startswith(words)), ""))
 
 
 def _wants_title(request: Request) -> bool:
