@@ -134,6 +134,17 @@ def test_order_and_tiers_are_edited_by_keyboard(page, expect, rig):
     assert router.ask().headers["x-pointsman-model"] == "one@a"
 
 
+def test_on_an_endpoint_moving_a_model_up_puts_it_to_use(page, expect, rig, fake, monkeypatch):
+    fake.listing = {"data": [{"id": name} for name in ("first", "second", "third")]}
+    monkeypatch.setenv("POINTSMAN_ENDPOINT_URL", f"{fake.url}/v1")
+    router = rig({})
+    visit(page, router)
+    page.get_by_label("third up").click()
+    expect(page.locator("#saved")).to_have_text("Saved")
+    router.ask()
+    assert fake.models_called == ["third"]
+
+
 def test_a_broken_configuration_is_shown_and_an_edit_to_it_is_taken_back(page, expect, rig):
     router = rig()
     visit(page, router)

@@ -24,14 +24,14 @@ def test_the_shell_is_the_same_for_everyone_and_holds_no_data(rig):
     assert policy.startswith("default-src 'none'") and "unsafe" not in policy
 
 
-@pytest.mark.parametrize("path", ["/page/state", "/page/spend", "/metrics"])
-def test_data_needs_the_token_even_from_a_browser(rig, path):
-    assert httpx2.get(rig().url + path, headers={"accept": "text/html"}).status_code == 401
+def test_data_needs_the_token_even_from_a_browser(rig):
+    url, paths = rig().url, ["/page/state", "/page/spend", "/metrics"]
+    assert [httpx2.get(url + path, headers={"accept": "text/html"}).status_code for path in paths] == [401] * 3
 
 
-@pytest.mark.parametrize("query", ["state?after=x", "state?after=-1", f"state?after={10**30}", "spend?period=eon"])
-def test_a_bad_query_is_refused(rig, query):
-    assert rig().http.get(f"/page/{query}").status_code == 400
+def test_a_bad_query_is_refused(rig):
+    router, queries = rig(), ["state?after=x", "state?after=-1", f"state?after={10**30}", "spend?period=eon"]
+    assert [router.http.get(f"/page/{query}").status_code for query in queries] == [400] * 4
 
 
 @pytest.mark.parametrize("ledger", [{"prompts": True}, {"enabled": False, "prompts": True}])

@@ -15,7 +15,7 @@ function decisionEntries(decision) {
     difficulty,
     effort && `effort ${effort}`,
     need !== null && `need ${need.toFixed(2)}`,
-    confidence !== null && `${percent(confidence)} sure`,
+    confidence !== null && `confidence ${confidence.toFixed(2)}`,
   );
   return [
     entry("Chosen", tierBadge(decision.tier), modelName(decision.model), decision.pinned && " (explicit choice)"),

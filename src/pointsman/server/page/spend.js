@@ -34,8 +34,8 @@ function totalNodes(total) {
     ? `${counted(total.unpriced, "request")} of unknown price`
     : `${brief(total.input)} tokens in, ${brief(total.output)} out`;
   return [
-    tile("Spent", (total.unpriced && total.cost_usd ? "≥ " : "") + usd(total.cost_usd), priced),
-    tile("Saved", usd(total.saving_usd), total.compared ? joined(compared, part) : "nothing priced to compare"),
+    tile("Spent", (total.unpriced && total.cost_usd ? "≥ " : "") + usd(total.cost_usd, 0.1), priced),
+    tile("Saved", usd(total.saving_usd, 0.1), total.compared ? joined(compared, part) : "nothing priced to compare"),
     tile(
       "Requests",
       count(total.calls),

@@ -1,11 +1,15 @@
 // Figures and terms, as people read them.
 
 /** From a decimal string, where null is unknown. Rounded for reading, but never to nothing. */
-function usd(amount) {
+function usd(amount, fineBelow = 1) {
   if (amount === null) return "unknown";
   const size = Math.abs(amount);
   const fine = size < 0.0001 ? { maximumSignificantDigits: 1 } : { minimumFractionDigits: 4 };
-  return Number(amount).toLocaleString("en-US", { style: "currency", currency: "USD", ...(size && size < 1 && fine) });
+  return Number(amount).toLocaleString("en-US", {
+    style: "currency",
+    currency: "USD",
+    ...(size && size < fineBelow && fine),
+  });
 }
 
 /** A price or a mark on an axis, with no more decimals than it needs. */
