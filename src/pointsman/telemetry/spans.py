@@ -7,13 +7,12 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
-from pointsman import __version__
 from pointsman.ledger.record import rescued, wordless
 from pointsman.ledger.row import Attempt, Row
 from pointsman.money import NANO
 from pointsman.terms import AUTO
 
-_tracer = trace.get_tracer("pointsman", __version__)
+_tracer = trace.get_tracer("pointsman")
 _PROVIDERS = {"gemini": "gcp.gemini", "xai": "x_ai", "mistral": "mistral_ai"}
 """Where the conventions spell a provider differently."""
 _LONGEST = 1000
