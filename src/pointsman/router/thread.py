@@ -1,0 +1,66 @@
+"""An event loop on a thread of its own, for callers that block."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from typing import Any, TypeVar
+
+from pointsman.errors import PointsmanError
+
+T = TypeVar("T")
+
+
+class LoopThread:
+    """It starts with the first call, and runs `last` when it is closed."""
+
+    def __init__(self, last: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self._last = last
+        self._lock = threading.RLock()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._lock:
+            if self._closed:
+                work.close()
+                raise PointsmanError("This router is closed.")
+            if self._thread is None:
+                self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
+                self._thread = threading.Thread(target=self._serve, name="pointsman", daemon=True)
+                self._thread.start()
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        except KeyboardInterrupt:
+            future.cancel()
+            raise
+
+    def iterate(self, source: AsyncIterator[T]) -> Iterator[T]:
+        async def more() -> T | None:
+            return await anext(source, None)
+
+        while (item := self.run(more())) is not None:
+            yield item
+
+    def finish(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs a clean-up. The garbage collector may ask for one on the loop's own thread, or after it has closed."""
+        if self._closed:
+            work.close()
+        elif self._thread is threading.current_thread():
+            asyncio.run_coroutine_threadsafe(work, self._loop)
+        else:
+            self.run(work)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        if self._thread:
+            self._loop.call_soon_threadsafe(self._stop.set)
+            if self._thread is not threading.current_thread():
+                self._thread.join()
+
+    def _serve(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._stop.wait())
+        # The runner has now cancelled what was under way, so the ledger has every row.
+        asyncio.run(self._last())
