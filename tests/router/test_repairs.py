@@ -5,6 +5,7 @@ import pytest
 from pointsman.dialects.request import Reasoning
 from pointsman.testing import Fail, Say
 
+HELLO = {"role": "user", "content": "Hello"}
 ONE = {"lab@a": "A"}
 TOOLS = [{"type": "function", "function": {"name": "ls", "parameters": {"type": "object"}}}]
 
@@ -42,6 +43,18 @@ def refusing(message, when):
             "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens' instead.",
             "max_completion_tokens",
             [None, 500],
+        ),
+        (
+            {"stream": True},
+            "Unrecognized request argument supplied: stream_options",
+            "stream_options",
+            [{"include_usage": True}, None],
+        ),
+        (
+            {"messages": [{"role": "developer", "content": "Be brief."}, HELLO]},
+            "messages[0].role: unknown variant `developer`, expected one of `system`, `user`",
+            "messages",
+            [[{"role": role, "content": "Be brief."}, HELLO] for role in ("developer", "system")],
         ),
         (
             {"temperature": 0.2},

@@ -32,6 +32,10 @@ def _quirk(plight: Plight, what: str, *, lasting: bool = True, **change: object)
     return Repair(replace(plight.manner, quirks=replace(plight.manner.quirks, **change)), what, lasting)
 
 
+def _setting(what: str, **change: object) -> Callable[[Failure, Plight], Repair]:
+    return lambda failure, plight: _quirk(plight, what, lasting=True, **change)
+
+
 def _effort(failure: Failure, plight: Plight) -> Repair | None:
     """Use the levels that the provider lists. Else move one level towards medium; at the third refusal, send none."""
     if (sent := plight.effort) is None:
@@ -79,10 +83,6 @@ def _seal(failure: Failure, plight: Plight) -> Repair:
     return Repair(replace(plight.manner, strip_seals=True), "reasoning signed elsewhere is removed", lasting=False)
 
 
-def _reasoning_field(failure: Failure, plight: Plight) -> Repair:
-    return _quirk(plight, "its reasoning is sent back with its tool calls", reasoning_field="reasoning_content")
-
-
 def _sampling(failure: Failure, plight: Plight) -> Repair:
     # A value out of range is this caller's alone.
     return _quirk(plight, "sampling settings are removed", lasting=failure.kind == "capability", sampling=False)
@@ -94,10 +94,6 @@ def _system_role(failure: Failure, plight: Plight) -> Repair:
     return _quirk(plight, "instructions are sent as user text", system_role=False)
 
 
-def _call_id(failure: Failure, plight: Plight) -> Repair:
-    return _quirk(plight, "tool call ids are shortened", call_ids="nine")
-
-
 _REPAIRS: dict[str, tuple[Callable[[Failure, Plight], Repair | None], int]] = {
     # cause: the repair, and how often one request may try it on one model
     "overflow": (_room_for_output, 2),
@@ -106,8 +102,10 @@ _REPAIRS: dict[str, tuple[Callable[[Failure, Plight], Repair | None], int]] = {
     "output_cap": (_output_cap, 2),
     "cap_field": (_cap_field, 1),
     "seal": (_seal, 1),
-    "reasoning_field": (_reasoning_field, 1),
+    "reasoning_field": (_setting("reasoning goes back with tool calls", reasoning_field="reasoning_content"), 1),
+    "developer_role": (_setting("developer messages are sent as system messages", developer_role=False), 1),
+    "stream_options": (_setting("usage is not asked for", stream_options=False), 1),
     "sampling": (_sampling, 1),
     "system_role": (_system_role, 2),
-    "call_id": (_call_id, 1),
+    "call_id": (_setting("tool call ids are shortened", call_ids="nine"), 1),
 }
