@@ -68,7 +68,7 @@ class Listing(Struct, frozen=True, kw_only=True):
 
 
 def publish(registry: Registry, *, keyed: Container[str] = (), credits_exhausted: bool = False) -> Listing:
-    """The listing for a caller who has keys for the vendors in `keyed`. It names models by label alone."""
+    """The listing for a caller who has keys for the hosts of the vendors in `keyed`. It names models by label alone."""
     models = registry.models
     labels = {name: model.label or model.id for name, model in models.items()}
     default = registry.default_vendor or DEFAULT_VENDOR
@@ -88,7 +88,9 @@ def publish(registry: Registry, *, keyed: Container[str] = (), credits_exhausted
         roles=tuple(roles),
         tiers={vendor: triple for vendor, triple in tiers.items() if triple},
     )
-    data = (Entry(id=labels[m.name], pointsman=_facts(m, labels, byok=m.vendor in keyed)) for m in models.values())
+    data = (
+        Entry(id=labels[m.name], pointsman=_facts(m, labels, byok=m.provider.vendor in keyed)) for m in models.values()
+    )
     return Listing(data=tuple(data), pointsman=plane)
 
 

@@ -1,0 +1,34 @@
+"""`pointsman gateway serve`."""
+
+from pathlib import Path
+
+import click
+
+from pointsman.cli.common import config_option, plain
+
+PORT = 7469
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", default=PORT, type=click.IntRange(0, 65535), show_default=True, help="0 takes a free one.")
+@click.option("--workers", default=1, type=click.IntRange(1, 256), show_default=True, help="Processes to serve with.")
+@config_option
+def command(host: str, port: int, workers: int, config: Path | None) -> None:
+    """Start the gateway."""
+    from pointsman.gateway import process, vault
+    from pointsman.web.serving import listen, origin_of, serve
+
+    app = process.open_app(config)
+    services = app.services
+    with listen(host, port) as listener:
+        labels = ", ".join(services.menu().offers) or f"nothing yet: add models to {services.deployment.source.path}"
+        click.echo(f"The gateway is listening on {origin_of(listener)}")
+        click.echo(plain(f"It serves {labels}"))
+        if not services.vault.is_open:
+            click.echo(f"The vault is closed: set {vault.VARIABLE} to let users keep their own keys.")
+        if workers == 1:
+            serve(app, listener)
+        else:
+            services.database.close()
+            process.serve_workers(config, listener, workers)

@@ -1,0 +1,67 @@
+"""What a request may not ask of a model, or of an account that many tenants share."""
+
+from collections.abc import Iterable
+
+from pointsman.dialects import Measure, gaps, parsing
+from pointsman.dialects.request import Foreign, Media, Part, Request, ToolResult
+from pointsman.errors import Failure, RequestError, Untranslatable, UpstreamError
+from pointsman.gateway.menu import Offer
+
+_STORED_SETTINGS = gaps.STORED | {"background", "container"}
+_STORED_BLOCKS = frozenset({"item_reference", "container_upload", "file_search"})
+_REROUTING = frozenset({"models", "fallbacks", "route"})
+"""With these, some providers answer from another model than the one named."""
+_SURCHARGED = {"service_tier": (b'"priority"', b'"scale"'), "speed": (b'"fast"',)}
+_CHOICES = ("n", "generationConfig.candidateCount")
+_UNSET = (b"false", b'""', b"[]", b"{}")
+_NOUNS = {"vision": "images", "pdf": "PDF files", "tools": "tools"}
+
+
+def check_self_contained(request: Request) -> None:
+    """Whatever a request only points at has no size to reserve for, and may be another tenant's."""
+    for name, raw in request.extras.items():
+        if name in _STORED_SETTINGS and bytes(raw) not in _UNSET:
+            raise _elsewhere(f"`{name}`")
+        if name in _REROUTING and bytes(raw) not in _UNSET:
+            raise RequestError(f"A gateway serves exactly the model asked for, so leave out `{name}`.")
+    _check_parts(request.hosted_tools)
+    for turn in request.turns:
+        _check_parts(turn.parts)
+
+
+def check_capabilities(size: Measure, offer: Offer) -> None:
+    if missing := size.needs & offer.model.lacks:
+        nouns = " or ".join(noun for need, noun in _NOUNS.items() if need in missing)
+        raise Untranslatable(f"{offer.label} does not support {nouns}. Choose a model that does.")
+
+
+def check_size(tokens: int, window: int | None, offer: Offer) -> None:
+    if window and tokens > window:
+        message = f"About {tokens} tokens do not fit {offer.label}, whose maximum context length is {window} tokens."
+        failure = Failure("overflow", message, window=window, input_tokens=tokens)
+        raise UpstreamError(failure, status=413, code="context_overflow")
+
+
+def check_list_price(request: Request) -> None:
+    for name, values in _SURCHARGED.items():
+        if name in request.extras and bytes(request.extras[name]) in values:
+            raise RequestError(f"The price of this `{name}` is unknown, so it is served only on your own key.")
+
+
+def choices(request: Request) -> int:
+    """How many answers are asked for, each up to the output cap."""
+    return max(1, *(parsing.field(request.extras, name, parsing.INT, 1) for name in _CHOICES))
+
+
+def _check_parts(parts: Iterable[Part]) -> None:
+    for part in parts:
+        if type(part) is ToolResult:
+            _check_parts(part.content)
+        elif type(part) is Media and not part.data:
+            raise RequestError(f"Send the {part.kind} as base64 data: a gateway takes no remote URL or file id.")
+        elif type(part) is Foreign and part.type in _STORED_BLOCKS:
+            raise _elsewhere(f"`{part.type}`")
+
+
+def _elsewhere(what: str) -> RequestError:
+    return RequestError(f"{what} relies on what a provider stores. Send a gateway the whole conversation instead.")

@@ -1,0 +1,7 @@
+"""Alembic's entry point. `Database` passes in a connection on which it already holds the migration lock."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,94 @@
+"""What one gateway process shares among its requests."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from pointsman.config import Source
+from pointsman.config.model import Gateway
+from pointsman.deployment import Deployment
+from pointsman.dialects import SealBook
+from pointsman.errors import ConfigError
+from pointsman.gateway.database import Database, Unavailable
+from pointsman.gateway.menu import Menu
+from pointsman.gateway.meter import Meter, unavailable
+from pointsman.gateway.metrics import Metrics
+from pointsman.gateway.vault import Vault
+from pointsman.upstream import Client
+
+P = ParamSpec("P")
+T = TypeVar("T")
+log = logging.getLogger("pointsman.gateway")
+
+ADMIN_TOKEN = "POINTSMAN_ADMIN_TOKEN"
+ORG_RPM = "POINTSMAN_ORG_RPM"
+_SHORTEST_TOKEN = 16
+
+
+class Services:
+    def __init__(
+        self, source: Source, environ: Mapping[str, str] = os.environ, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.admin_token = environ.get(ADMIN_TOKEN, "").strip()
+        if 0 < len(self.admin_token) < _SHORTEST_TOKEN:
+            raise ConfigError(f"{ADMIN_TOKEN}: it is too short. Make one with `openssl rand -hex 32`.")
+        self._org_rpm = environ.get(ORG_RPM, "").strip()
+        if self._org_rpm and not self._org_rpm.isdecimal():
+            raise ConfigError(f"{ORG_RPM}: expected a whole number of requests a minute, or 0 for no limit.")
+        self.client = Client()
+        self.deployment = Deployment(source, self.client)
+        self._menu: Menu | None = None
+        self.menu()
+        self.database = Database(environ)
+        self.vault = Vault(embedded=self.database.embedded, environ=environ)
+        self.meter = Meter(self.database, clock)
+        self.metrics = Metrics(self.meter)
+        self.book = SealBook()
+
+    def menu(self) -> Menu:
+        """Follows the configuration file."""
+        settings = self.deployment.now()
+        if self._menu is None or self._menu.settings is not settings:
+            said = self._menu.warnings if self._menu else []
+            self._menu = Menu(settings)
+            for warning in self._menu.warnings:
+                if warning not in said:
+                    log.warning("%s", warning)
+        return self._menu
+
+    async def informed(self, menu: Menu) -> Menu:
+        """`menu`, with what local servers say of their models."""
+        if not self.deployment.stale(menu.settings):
+            return menu
+        await self.deployment.refresh()
+        return self.menu()
+
+    def limits(self, menu: Menu) -> Gateway:
+        limits = menu.settings.config.gateway
+        return replace(limits, org_rpm=int(self._org_rpm)) if self._org_rpm else limits
+
+    async def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _off_loop(partial(self.database.read, work, *args, **kwargs))
+
+    async def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _off_loop(partial(self.database.write, work, *args, **kwargs))
+
+    async def aclose(self) -> None:
+        await self.meter.aclose()
+        await self.client.aclose()
+        self.database.close()
+
+
+async def _off_loop(work: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(work)
+    except Unavailable as error:
+        log.error("%s", error.message)
+        raise unavailable() from None

@@ -1,0 +1,136 @@
+"""The database's own guarantees, below the HTTP layer."""
+
+import asyncio
+import time
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import delete, text, update
+
+from pointsman import gateway as package
+from pointsman.errors import ConfigError, RequestError
+from pointsman.gateway import accounts, admin, batch, reports, schema
+from pointsman.gateway.batch import LEASE_SECONDS, Bill, Reserve, Settle
+from pointsman.gateway.database import Database, Unavailable
+from pointsman.gateway.meter import Meter
+from pointsman.gateway.quote import LEAST_OUTPUT, Quote, Tariff
+from pointsman.money import Prices, Usage, nanos
+
+DOLLAR = Quote(*[nanos(1)] * 3)
+
+
+def bill(usd):
+    return Bill("big", "north", "credits", "ok", Usage(), nanos(usd), 1)
+
+
+@pytest.fixture
+def database(storage, home):
+    with closing(Database({"POINTSMAN_HOME": str(home), **storage})) as opened:
+        opened.write(admin.add_org, "acme")
+        opened.write(admin.grant, "acme", "2")
+        opened.key_id, opened.key = opened.write(admin.add_key, "acme", "ann", admin.KeyChange())
+        yield opened
+
+
+def money(database):
+    assert database.read(reports.reconcile)["problems"] == []
+    org = database.read(reports.one_org, "acme")
+    return org["balance_usd"], org["held_usd"]
+
+
+def test_the_migrations_lead_to_the_schema(database):
+    assert database.read(lambda it: compare_metadata(MigrationContext.configure(it), schema.metadata)) == []
+    assert ScriptDirectory(f"{package.__path__[0]}/migrations").get_current_head() == schema.REVISION
+
+
+def test_a_database_from_a_newer_version_is_left_alone(database, storage, home):
+    database.write(lambda it: it.execute(text("UPDATE alembic_version SET version_num = '9999'")))
+    with pytest.raises(ConfigError, match="newer Pointsman"):
+        Database({"POINTSMAN_HOME": str(home), **storage})
+
+
+def test_settling_again_changes_nothing(database):
+    settle = Settle(database.key_id, "call", bill("0.25"))
+    database.write(batch.run, [Reserve(database.key_id, "call", DOLLAR)], time.time())
+    assert database.write(batch.run, [settle, settle], time.time()) == [nanos("0.25")] * 2
+    assert database.write(batch.run, [settle], time.time()) == [nanos("0.25")]
+    assert money(database) == ("1.75", "0.00")
+
+
+async def test_a_dead_processes_holds_are_freed_and_a_live_ones_are_not(database):
+    now = time.time()
+    dead, alive = (Meter(database, lambda: now) for _ in range(2))
+    caller = await alive.admit([database.key], None)
+    await asyncio.gather(dead.reserve(caller, "lost", DOLLAR), alive.reserve(caller, "slow", DOLLAR))
+    await alive.tend()
+    assert money(database) == ("2.00", "2.00")
+    now += LEASE_SECONDS + 1
+    await alive.tend()
+    assert money(database) == ("2.00", "1.00")
+    assert await dead.settle(caller, "lost", bill("1.50")) == nanos(1)  # It was only frozen. The other's hold stands.
+    assert await alive.settle(caller, "slow", bill("1")) == nanos(1)
+    assert money(database) == ("0.00", "0.00")
+
+
+def test_the_ledger_cannot_be_changed_and_reconcile_sees_any_drift(database):
+    for statement in (update(schema.ledger).values(amount=0), delete(schema.ledger)):
+        with pytest.raises(Unavailable, match="append-only"):
+            database.write(lambda it, statement=statement: it.execute(statement))
+    with pytest.raises(Unavailable, match="solvent"):
+        database.write(lambda it: it.execute(update(schema.orgs).values(balance=-1)))
+    database.write(lambda it: it.execute(update(schema.orgs).values(balance=nanos(2) + 1, held=1)))
+    database.write(lambda it: it.execute(update(schema.keys).values(spent=1, held=1)))
+    problems = database.read(reports.reconcile)["problems"]
+    assert len(problems) == 4
+    assert problems[0] == "The balance of acme is $2.000000001, but its rows add up to $2.00."
+
+
+def test_a_grant_with_a_reference_is_made_once(database):
+    assert [database.write(admin.grant, "acme", "0.10", "invoice 7") for _ in range(2)] == [nanos("2.10")] * 2
+    with pytest.raises(RequestError, match="was used for"):
+        database.write(admin.grant, "acme", "5", "invoice 7")
+
+
+AMOUNTS = st.integers(0, 1000)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(AMOUNTS, st.none() | AMOUNTS, st.lists(st.tuples(AMOUNTS, AMOUNTS, AMOUNTS) | AMOUNTS, max_size=30))
+def test_no_order_of_calls_overdraws_or_loses_money(granted, budget, steps):
+    org = accounts.Org(None, 0, 0, 0, "acme", True, False, granted)
+    key = accounts.Key(None, 0, 0, 0, "id", "digest", "acme", "ann", False, None, budget, 0, 0)
+    holds = []
+    for step in steps:
+        if isinstance(step, tuple):
+            try:
+                holds.append(accounts.reserve(org, key, Quote(*sorted(step, reverse=True))))
+            except accounts.Declined:
+                continue
+            assert min(step) <= holds[-1] <= max(step)
+            assert budget is None or key.spent + key.held <= budget
+        elif holds:
+            held = holds.pop(step % len(holds))
+            assert min(step, held) <= accounts.settle(org, key, held, step) <= step
+        assert org.balance >= org.held == key.held == sum(holds)
+        assert org.balance + key.spent == granted
+
+
+RATES = st.integers(0, nanos(100))
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(RATES, RATES, st.integers(1, 200_000), st.integers(1, 128_000), st.integers(0, nanos(5)))
+def test_what_is_held_pays_for_what_is_sent(rate_in, rate_out, tokens, longest, free):
+    dear = Prices(2 * rate_in, 0, 2 * rate_in, 2 * rate_out)
+    prices = Prices(rate_in, rate_in // 10, rate_in * 5 // 4, rate_out, 100_000, dear)
+    tariff = Tariff(prices, tokens, longest, capped=False)
+    assert tariff.quote().full >= prices.cost(Usage(cache_write=tokens * 3 // 2, output=longest))
+    if (held := tariff.quote().hold(free, alone=True)) is not None:
+        cap = tariff.affordable(held)
+        assert min(longest, LEAST_OUTPUT) <= cap <= longest
+        assert prices.cost(Usage(fresh=tokens, output=cap)) <= held <= free

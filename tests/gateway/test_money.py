@@ -1,0 +1,152 @@
+"""What each call is charged."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+
+from pointsman.gateway import admin, reports
+from pointsman.money import NANO, Usage, nanos
+from pointsman.terms import DIALECTS
+from pointsman.testing import Fail, Say
+from tests.gateway.conftest import COST, USAGE
+from tests.support.gateway import bearer, refusal
+from tests.support.rig import eventually, wire_request
+
+BIG = "raw-big-0501"
+
+
+def test_the_money_canary(gateway, storage):
+    gw = gateway(environ=storage)
+    assert gw.ask().status_code == 200
+    assert gw.balance() == 10 * NANO - COST
+    assert gw.ask(stream=True).text.endswith("data: [DONE]\n\n")
+    assert gw.balance() == 10 * NANO - 2 * COST
+    assert refusal(gw.ask(model="auto")) == (400, "unknown_model")
+    gw.put_own_key()
+    assert gw.ask().headers["x-pointsman-payer"] == "own_key"
+    assert gw.balance() == 10 * NANO - 2 * COST
+    assert [(c["model"], c["payer"], c["input_tokens"], c["output_tokens"], c["amount_usd"]) for c in gw.calls()] == [
+        ("big", "credits", 1000, 500, "-0.0105"),
+        ("big", "credits", 1000, 500, "-0.0105"),
+        ("big", "own_key", 1000, 500, "0.00"),
+    ]
+    status = gw.http.get("/v1/status").json()
+    total = {"calls": 3, "in": 3000, "out": 1500, "cache_read": 0, "cache_write": 0, "usd": 0.021}
+    assert (status["total"], status["by_backend"], status["balance_usd"]) == (total, {"north": total}, "9.979")
+
+
+@pytest.mark.parametrize("upstream", DIALECTS)
+def test_every_pair_of_dialects_costs_the_same_and_shows_only_the_label(gateway, fake, upstream):
+    fake.default = Say("Hello there", usage=Usage(fresh=100, cache_read=900, output=500))
+    gw = gateway(upstream=upstream)
+    for dialect in DIALECTS:
+        for stream in (False, True):
+            before, reply = gw.balance(), gw.ask(dialect, stream=stream)
+            assert before - gw.balance() == 100 * 3000 + 900 * 300 + 500 * 15_000
+            assert '"big"' in reply.text
+            assert "raw-" not in reply.text + str(reply.headers)
+    assert set(fake.models_called) == {BIG}
+
+
+def test_a_chat_stream_always_ends_with_its_usage(gateway):
+    *_, last, done, _ = gateway().ask(stream=True).text.split("\n\n")
+    assert '"prompt_tokens":1000' in last
+    assert done == "data: [DONE]"
+
+
+def test_markup_is_charged_and_listed(gateway):
+    gw = gateway(gateway={"markup_percent": 10})
+    gw.ask()
+    assert gw.balance() == 10 * NANO - COST * 11 // 10
+    assert gw.http.get("/v1/models").json()["data"][0]["pointsman"]["price_in"] == 3.3
+
+
+def test_a_failure_before_any_content_is_free(gateway, fake):
+    gw = gateway(upstream="messages")
+    for step in (Fail(500), Fail(400, "Bad tool"), Say("Never seen", breaks="error"), Say("Never seen", breaks="cut")):
+        fake.script(BIG, step)
+        assert gw.ask(stream=True).status_code >= 400
+    assert gw.read(reports.one_org, "acme").items() >= {"balance_usd": "10.00", "held_usd": "0.00"}.items()
+
+
+def test_a_cut_stream_is_charged_for_what_came(gateway, fake):
+    gw = gateway()
+    for breaks in ("cut", "reset", "error"):
+        fake.script(BIG, Say("abc " * 1000, breaks=breaks, after=100))
+        *_, error, done, _ = gw.ask(text="abc " * 400, stream=True).text.split("\n\n")
+        assert '"code":"upstream_error"' in error
+        assert done == "data: [DONE]"
+        call = gw.calls()[-1]
+        assert (call["estimated"], call["outcome"]) == (True, "overloaded")
+        assert (call["input_tokens"], call["output_tokens"]) == (pytest.approx(400, abs=10), pytest.approx(100, abs=10))
+        assert nanos(call["amount_usd"]) == -(call["input_tokens"] * 3000 + call["output_tokens"] * 15_000)
+
+
+def test_a_caller_that_leaves_pays_for_what_it_used(gateway, fake):
+    gw = gateway()
+    fake.script(BIG, Say("abc " * 1000, breaks="stall", after=50), Say("Too late", delay=60))
+    path, body = wire_request("chat", model="big", stream=True)
+    with gw.http.stream("POST", path, json=body) as reply:
+        lines = reply.iter_lines()
+        assert sum("abc" in next(lines) for _ in range(20)) > 5
+        assert gw.read(reports.one_org, "acme")["held_usd"] != "0.00"
+    with pytest.raises(httpx2.ReadTimeout):
+        gw.http.post(path, json=body | {"stream": False}, timeout=0.2)
+    eventually(lambda: len(gw.calls()) == 2 and all(call.hung_up for call in fake.received))
+    streamed, waiting = sorted(gw.calls(), key=lambda call: -call["output_tokens"])
+    assert (streamed["outcome"], streamed["estimated"], waiting["outcome"]) == ("cancelled", True, "cancelled")
+    assert nanos(streamed["amount_usd"]) < nanos(waiting["amount_usd"]) < 0
+    assert gw.read(reports.one_org, "acme")["held_usd"] == "0.00"
+
+
+def test_a_small_balance_serves_a_call_with_no_cap_and_says_how(gateway, fake):
+    gw = gateway(credit="0.02")
+    reply = gw.ask()
+    cap = fake.received[0].request.max_output
+    assert 1000 < cap < 0.02 / 15e-6
+    assert reply.headers["x-pointsman-reason"] == f"output capped at {cap}: credit is low"
+    gw.write(admin.grant, "acme", "10")
+    assert "x-pointsman-reason" not in gw.ask().headers
+    assert fake.received[1].request.max_output is None
+
+
+def test_a_callers_own_cap_is_honoured_or_refused(gateway, fake):
+    gw = gateway(credit="0.02")
+    for fields in ({"max_tokens": 2000}, {"max_tokens": 500, "n": 4}):
+        reply = gw.ask(**fields)
+        assert refusal(reply) == (402, "insufficient_credits")
+        assert "lower the output cap" in reply.text
+    assert gw.ask(max_tokens=1300).status_code == 200
+    assert [call.request.max_output for call in fake.received] == [1300]
+
+
+def test_usage_past_the_hold_is_charged_down_to_zero_and_no_further(gateway, fake, storage):
+    gw = gateway(credit="1", environ=storage)
+    fake.script(BIG, Say("a", usage=Usage(fresh=100_000)), Say("a", usage=Usage(fresh=1_000_000)))
+    gw.ask(max_tokens=1)
+    assert gw.balance() == nanos("0.70")
+    gw.ask(max_tokens=1)
+    assert (gw.balance(), gw.read(reports.reconcile)["unpaid_usd"]) == (0, "2.30")
+    assert refusal(gw.ask(max_tokens=1)) == (402, "insufficient_credits")
+    gw.write(admin.grant, "acme", "1")
+    fake.script(BIG, Say("a", usage=Usage(fresh=2**62, output=2**62)))
+    assert (gw.ask().status_code, gw.balance()) == (200, 0)
+
+
+def test_calls_take_turns_when_their_holds_do_not_fit_together(gateway, fake):
+    gw = gateway(credit="0.15")
+    fake.script(BIG, Say("a", usage=Usage(fresh=10, output=10), delay=0.01))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: gw.ask(max_tokens=8000).status_code, range(4))) == [200] * 4
+
+
+def test_a_monthly_budget_binds_one_key_for_one_month(gateway, fake, storage):
+    gw = gateway(environ=storage)
+    key = gw.add_key(user="bob", budget_usd="0.021")
+    assert [gw.ask(key=key, max_tokens=USAGE.output).status_code for _ in range(2)] == [200, 200]
+    assert refusal(gw.ask(key=key)) == (402, "budget_exceeded")
+    assert gw.http.get("/v1/models", headers=bearer(key)).json()["pointsman"]["credits_exhausted"]
+    assert gw.ask().status_code == 200
+    gw.skew = 31 * 86_400
+    assert gw.ask(key=key, max_tokens=USAGE.output).status_code == 200
