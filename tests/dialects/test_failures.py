@@ -1,6 +1,5 @@
 # ruff: noqa: E501  # One provider message to a line.
 import json
-import time
 from email.utils import formatdate
 
 import pytest
@@ -179,7 +178,7 @@ def test_a_refusal_says_what_to_change(words, expected):
         ({"retry-after-ms": "250"}, "", 0.25),
         ({"retry-after": "soon"}, "Please try again in 1m30.5s.", 90.5),
         ({"retry-after": "-3"}, "", None),
-        ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, "", 0),
+        ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT", "date": "Thu, 22 Oct 2015 07:28:00 GMT"}, "", 0),
         ({}, "Please retry after 6 seconds.", 6),
         ({}, "Please try again in 20ms.", 0.02),
     ],
@@ -189,8 +188,8 @@ def test_waits_come_from_headers_then_words(headers, words, seconds):
 
 
 def test_a_wait_may_be_a_date():
-    wait = said(503, "", {"retry-after": formatdate(time.time() + 1000, usegmt=True)}).retry_after
-    assert wait == pytest.approx(1000, abs=60)
+    headers = {"retry-after": formatdate(6000, usegmt=True), "date": formatdate(5000, usegmt=True)}
+    assert said(503, "", headers).retry_after == 1000
 
 
 def test_a_reseller_quotes_its_provider():

@@ -1,7 +1,6 @@
 """The numbers in an error's words, read by what they mean: windows, sizes, caps and waits. Words are lower case."""
 
 import re
-import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
@@ -81,11 +80,8 @@ def max_output(words: str) -> int | None:
 
 def wait(headers: Mapping[str, str], words: str) -> float | None:
     """Seconds until a retry may succeed: the longest that any header gives, else what the words say."""
-    stated = [
-        seconds
-        for name, value in headers.items()
-        if name.lower() in ("retry-after", "retry-after-ms") and (seconds := _header(name, value.strip())) is not None
-    ]
+    named = {name.lower(): value.strip() for name, value in headers.items()}
+    stated = [seconds for name in ("retry-after", "retry-after-ms") if (seconds := _header(name, named)) is not None]
     if stated:
         return max(stated)
     found = re.search(_WAIT, words)
@@ -98,11 +94,18 @@ def exceeds_allowance(words: str) -> bool:
     return "request too large" in words or bool(limit and requested and requested > limit)
 
 
-def _header(name: str, value: str) -> float | None:
+def _header(name: str, headers: Mapping[str, str]) -> float | None:
+    """A date counts from the reply's own `Date`, so the two machines' clocks need not agree."""
+    value = headers.get(name, "")
     if re.fullmatch(r"\d{1,12}(?:\.\d+)?", value, re.ASCII):
-        return float(value) / (1000 if name.lower().endswith("-ms") else 1)
-    date = parsedate_tz(value)
-    return max(mktime_tz(date) - time.time(), 0) if date and date[0] < 10_000 else None
+        return float(value) / (1000 if name.endswith("-ms") else 1)
+    until, now = _moment(value), _moment(headers.get("date", ""))
+    return None if until is None or now is None else max(until - now, 0)
+
+
+def _moment(text: str) -> int | None:
+    date = parsedate_tz(text)
+    return mktime_tz(date) if date and date[0] < 10_000 else None
 
 
 def _first(patterns: list[str], words: str) -> int | None:

@@ -4,6 +4,7 @@ The library takes a fifth of a second to import, so this module is loaded by the
 """
 
 from collections.abc import AsyncGenerator, Mapping
+from email.utils import formatdate
 from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -62,7 +63,9 @@ class Pool:
             if response.status < 400:
                 message = f"it answered {response.status}, a redirect, which is never followed: correct its base_url"
                 raise UpstreamError(Failure("overloaded", message, status=response.status, waiting_helps=False))
-            named = {name.lower(): value for name, value in response.headers.items()}
+            named = {"date": formatdate(usegmt=True)} | {
+                name.lower(): value for name, value in response.headers.items()
+            }
             raise UpstreamError(classify(response.status, named, await read_up_to(response, _ERROR_BYTES)))
 
     def _proxy(self, address: URL) -> str | None:
