@@ -11,6 +11,7 @@ from pointsman.catalog import inventory, names
 from pointsman.catalog.providers import KNOWN
 from pointsman.config.endpoint import SIDE_CALL_ALIASES
 from pointsman.config.model import Document
+from pointsman.config.providers import key_in
 
 _TIMEOUT = 1
 _MAX_BYTES = 2**20
@@ -26,7 +27,7 @@ def discover(environ: Mapping[str, str], servers: Mapping[str, str] | None = Non
     local: list[str] = []
     said = []
     for name, known in KNOWN.items():
-        if known.starters and environ.get(known.key_env, "").strip():
+        if known.starters and key_in(environ, known.key_env):
             providers[name] = {"key_env": known.key_env}
             hosted += (f"{name}@{model_id}" for model_id in known.starters)
             said.append(f"Found {known.key_env}: added {name} with {', '.join(known.starters)}.")

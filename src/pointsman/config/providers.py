@@ -89,6 +89,12 @@ def _is_local(base_url: str, known: Known) -> bool:
     return address.is_loopback or address.is_unspecified or (known.runtime and not address.is_global)
 
 
+def key_in(environ: Mapping[str, str], variable: str) -> str:
+    """Empty if `pointsman env` has put the router's own token there, which no provider may get."""
+    key = environ.get(variable, "").strip()
+    return "" if "POINTSMAN_URL" in environ and key == environ.get("POINTSMAN_TOKEN") else key
+
+
 def _keys(entry: ProviderEntry, host: Known, environ: Mapping[str, str], where: str) -> tuple[str, ...]:
     if entry.key_env and not _VARIABLE.fullmatch(entry.key_env):
         raise ConfigError(f"{where}.key_env: expected the name of a variable, such as LAB_KEY; a key goes in `key`")
@@ -96,7 +102,7 @@ def _keys(entry: ProviderEntry, host: Known, environ: Mapping[str, str], where: 
     if written or entry.key_command:
         return tuple(dict.fromkeys(_sendable(key, f"{where}.key") for key in written))
     for variable in filter(None, (entry.key_env, host.key_env)):
-        if key := environ.get(variable, "").strip():
+        if key := key_in(environ, variable):
             return (_sendable(key, f"the variable {variable}"),)
     return ()
 
