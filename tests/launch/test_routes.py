@@ -79,3 +79,8 @@ def test_staying_on_the_top_model_neither_saves_nor_loses_though_its_cache_misse
     router.ask(headers=headers)
     found = tally(router, headers)
     assert (found.saving, found.top_cost) == (0, 100_200_000)
+
+
+def test_a_permission_check_is_not_left_to_the_cheapest_model(rig):
+    router = rig({"one@s": "S", "one@a": "A", "one@c": "C"})
+    assert router.ask(pointsman={"purpose": "permission"}).headers["x-pointsman-model"] == "one@a"

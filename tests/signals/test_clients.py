@@ -69,6 +69,12 @@ class TestClaudeCode:
         assert found.purpose == "title"
         assert found.conversation != self.read()[0].conversation
 
+    def test_the_check_of_auto_mode_is_no_ordinary_classifying(self):
+        side = {"headers": {"x-claude-code-request-class": "auxiliary"}, "tools": []}
+        guard = blocks("x-anthropic-billing-header: 1", "You are a security monitor for autonomous AI coding agents.")
+        assert self.read(**side, system=guard)[0].purpose == "permission"
+        assert self.read(**side)[0].purpose == "classify"
+
     def test_compaction_keeps_the_conversation(self):
         hinted = self.read(headers={"x-claude-code-request-class": "compaction"})[0]
         worded = self.read(assistant("ok"), user("CRITICAL: Respond with TEXT ONLY. Summarise."))[0]

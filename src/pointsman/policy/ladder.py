@@ -35,6 +35,7 @@ RULES = (
     Rule("Exploring", ("standard",), "cheap", ("explore", "route")),
     Rule("Reflecting on the work", ("planner",), "frontier", ("reflect", "synth")),
     Rule("Housekeeping", ("standard",), "balanced", ("predict", "learn", "compact", "shrinkwrap", "overview")),
+    Rule("Checking that an action is safe", ("standard",), "balanced", ("permission",)),
     Rule("Mending the agent's own edit", (), "frontier", risks=("self_heal",)),
     Rule("An agent marked frontier", (), "frontier", risks=("agent_frontier",)),
     Rule("An agent marked strong", (), "balanced", risks=("agent_strong", "agent_strong_tier")),

@@ -66,6 +66,7 @@ _CODEX_TURN = Decoder(_CodexTurn)
 _CODEX_METADATA = Decoder(_CodexMetadata)
 
 _CLAUDE_COMPACTS = ("CRITICAL: Respond with TEXT ONLY", "Your task is to create a detailed summary of the conversation")
+_CLAUDE_GUARDS = "You are a security monitor"
 _CLAUDE_PLANS = ("Plan mode is active", "Plan mode still active")
 AIDER_SIDES = {
     "You are an expert software engineer that generates concise, one-line Git commit messages": "title",
@@ -83,6 +84,8 @@ def claude_code(request: Request, headers: Headers, history: History) -> Labels:
         purpose = "compact"
     elif not request.tools and _wants_title(request):
         purpose = "title"
+    elif not request.tools and any(text.startswith(_CLAUDE_GUARDS) for text in instructions(request.turns)):
+        purpose = "permission"
     elif kind == "auxiliary":
         purpose = "predict" if request.tools else "classify"
     elif kind is None and history.newest.words.startswith(_CLAUDE_COMPACTS):
