@@ -76,7 +76,7 @@ def test_gemini_gets_a_mirror_of_the_users_home(prepare, user):
     mirror = Path(prepare("gemini")[1]["GEMINI_CLI_HOME"]) / ".gemini"
     assert json.loads((mirror / "settings.json").read_text()) == {
         "url": "http://a//b",
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "security": {"auth": {"selectedType": "gemini-api-key", "enforcedType": "gemini-api-key"}},
         "model": {"compressionThreshold": 160_000 / 1_048_576},
     }
     assert [path.read_text() for path in mirror.iterdir() if path.is_symlink()] == ["GEMINI.md"]

@@ -65,7 +65,7 @@ def test_arguments_streams_and_the_exit_code_pass_through(router):
     assert (done.returncode, seen["arguments"][2:], seen["stdin"]) == (42, words, "piped in")
     assert seen["environ"]["ANTHROPIC_BASE_URL"] == router.url
     assert TOKEN not in done.stderr + str(seen["arguments"])
-    assert not Path(seen["arguments"][1]).exists()
+    assert TOKEN not in Path(seen["arguments"][1]).read_text()
 
 
 def test_the_summary_and_the_status_line_cover_this_launch_alone(router, fake, tmp_path):

@@ -22,6 +22,7 @@ from pointsman.launch.setup import Stage
 from pointsman.state.launches import Launch, Tally
 
 NOT_FOUND = 127
+_RESUMING = "\nTo resume on the router, put `pointsman run` before the agent's command."
 _ENQUIRIES = frozenset({"--help", "-h", "--version"})
 
 
@@ -73,6 +74,8 @@ def _agree(agent: str, launch: Launch, *, ask: bool) -> None:
 
 def _summary(link: Link, launch: Launch) -> str:
     try:
-        return receipt.summary(link.call("GET", f"/v1/launch/{launch.id}", Tally))
+        tally = link.call("GET", f"/v1/launch/{launch.id}", Tally)
     except PointsmanError as error:
         return f"Pointsman has no summary, but `pointsman log` lists the calls. {error.message}"
+    # Agents end by printing a command to resume with, which would leave the router out.
+    return receipt.summary(tally) + _RESUMING * bool(tally.calls and os.isatty(0) and os.isatty(1))

@@ -30,12 +30,13 @@ NO_PROVIDER = """No provider is set up, so there is no model to choose. To add o
 def command(host: str, port: int, no_auth: bool, log: str | None, config: Path | None) -> None:
     """Start the router."""
     from pointsman.config import Source, router_token
+    from pointsman.hosts import is_loopback
     from pointsman.judge.builtin import warm
     from pointsman.launch.running import announced
     from pointsman.router.engine import Engine
     from pointsman.server import RouterApp
     from pointsman.telemetry.logs import request_log
-    from pointsman.web.serving import is_loopback, listen, origin_of, serve
+    from pointsman.web.serving import listen, origin_of, serve
 
     if no_auth and not is_loopback(host):
         raise click.UsageError("--no-auth is allowed on loopback only: anyone who could connect would spend your keys.")

@@ -1,7 +1,6 @@
-"""The program that an agent runs to fill its status line: `python -m pointsman.cli.status_line ORIGIN LAUNCH`."""
+"""The program that an agent runs to fill its status line. `POINTSMAN_LAUNCH` holds the origin and the launch's id."""
 
 import os
-import sys
 
 import click
 
@@ -11,7 +10,10 @@ from pointsman.launch.link import Link
 from pointsman.state.launches import Tally
 
 
-def main(origin: str, launch_id: str) -> str:
+def main() -> str:
+    origin, _, launch_id = os.environ.get("POINTSMAN_LAUNCH", "").partition(" ")
+    if not launch_id:
+        return "Not on Pointsman: start it with `pointsman run`"
     try:
         return status(Link(origin, os.environ.get("POINTSMAN_TOKEN", "")).call("GET", f"/v1/launch/{launch_id}", Tally))
     except PointsmanError:
@@ -19,4 +21,4 @@ def main(origin: str, launch_id: str) -> str:
 
 
 if __name__ == "__main__":
-    click.echo(main(*sys.argv[1:]))
+    click.echo(main())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pointsman.config import files, home
 from pointsman.errors import ConfigError
 from pointsman.launch import gemini_home
 from pointsman.launch.setup import Setup, Stage, merged, read_settings
@@ -33,15 +34,19 @@ class Agent(Struct, frozen=True):
 
 
 def _claude(stage: Stage) -> Setup:
-    status = {"type": "command", "command": _status_command(stage)}
+    # It names this file in its advice on how to resume, so the file must last, and suit every launch.
+    with files.locked(settings := (home(stage.environ) / "claude.json").absolute()):
+        status = {"type": "command", "command": _status_command(stage)}
+        files.save(settings, json.dumps({"statusLine": status}).encode())
     return Setup(
-        arguments=["--settings", stage.file("claude.json", {"statusLine": status})],
+        arguments=["--settings", str(settings)],
         variables={
             "ANTHROPIC_BASE_URL": stage.origin,
             "ANTHROPIC_AUTH_TOKEN": stage.token,
             "ANTHROPIC_CUSTOM_HEADERS": stage.header_after("ANTHROPIC_CUSTOM_HEADERS", "\n"),
             "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
             "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",  # Else an address in its settings files would beat ours.
+            "POINTSMAN_LAUNCH": f"{stage.origin} {stage.launch.id}",
             "POINTSMAN_TOKEN": stage.token,
             **dict.fromkeys(_CLAUDE_MODELS, "auto"),
         },
@@ -60,7 +65,7 @@ def _claude(stage: Stage) -> Setup:
 def _status_command(stage: Stage) -> str:
     """Our line comes under the user's own."""
     python = Path(sys.executable).as_posix()
-    ours = shlex.join([python, "-P", "-m", "pointsman.cli.status_line", stage.origin, stage.launch.id])
+    ours = shlex.join([python, "-P", "-m", "pointsman.cli.status_line"])
     folder = Path(stage.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     with suppress(ConfigError):  # Claude Code reports a broken file itself.
         match read_settings(folder / "settings.json"):
@@ -117,7 +122,8 @@ def _opencode(stage: Stage) -> Setup:
 
 def _gemini(stage: Stage) -> Setup:
     ours = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        # A project's settings can select a sign-in that would pass the router by. It must then stop.
+        "security": {"auth": {"selectedType": "gemini-api-key", "enforcedType": "gemini-api-key"}},
         "model": {"compressionThreshold": min(stage.compact_at / _GEMINI_WINDOW, 0.5)},
     }
     return Setup(
