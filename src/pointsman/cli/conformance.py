@@ -54,5 +54,5 @@ def _print(report: "Report") -> None:
     for kind, required in (("required", True), ("optional", False)):
         passed = [check.outcome == "pass" for check in report.checks if check.required is required]
         tallies.append(f"{sum(passed)} of {len(passed)} {kind}")
-    verdict = "It conforms" if report.ok else "It does not conform"
+    verdict = "It conforms" if report.ok else "It could not be checked" if report.advice else "It does not conform"
     click.echo(f"\n{verdict}: {' and '.join(tallies)} checks passed. {report.advice}".rstrip())

@@ -9,11 +9,11 @@ import click
 
 from pointsman.cli import reporting
 from pointsman.cli.common import config_option, echo_json, json_option, plain
+from pointsman.cli.desk import Desk
 from pointsman.cli.reporting import counted, usd
 from pointsman.presets import PRESETS, Policy
 
 if TYPE_CHECKING:
-    from pointsman.config import Settings
     from pointsman.ledger.replay import Replay
 
 MOST_PROCESSES = 8
@@ -45,7 +45,8 @@ def command(
 
     if caution is not None and not 0 <= caution <= 1:
         raise click.BadParameter("Give a number from 0 to 1.", param_hint="--caution")
-    settings = _settings(config)
+    with Desk(config) as desk:
+        settings = desk.settings()
     policy = _altered(settings.policy, preset, caution)
     processes = min(os.cpu_count() or 1, MOST_PROCESSES)
     with reporting.progress_bar("Replaying") as progress:
@@ -62,23 +63,6 @@ def command(
         _print(found)
     else:
         click.echo(reporting.nothing_yet(ledger, config, since))
-
-
-def _settings(config: Path | None) -> "Settings":
-    """Gateways and local servers are asked for their models and windows, as a router asks them, and nothing more."""
-    import asyncio
-
-    from pointsman.config import Source
-    from pointsman.router.engine import Engine
-
-    async def fetch() -> "Settings":
-        engine = Engine(Source(config))
-        try:
-            return await engine.ready()
-        finally:
-            await engine.aclose()
-
-    return asyncio.run(fetch())
 
 
 def _altered(policy: Policy, preset: str | None, caution: float | None) -> Policy:

@@ -39,19 +39,24 @@ async def examine(client: Client, url: str, *, model: str = "", key: str = "", t
     probes = [Probe(client, Provider("the endpoint", base, keys=(key,)), model, timeout) for base in bases]
     if not model:
         probes = [await _with_first_model(probes)]
-    openings = []
-    for probe in probes:
-        openings.append((probe, *await _run(CHECKS[0], probe)))
-        if not (failure := openings[-1][2]) or failure.status not in _NO_ROUTE:
-            del openings[:-1]
-            break
-    probe, first, failure = openings[0]
+    probe, first, failure = await _first_to_answer(probes)
     advice = _hopeless(failure) if failure else ""
     results = [first]
     for check in CHECKS[1:]:
         results.append(Result(check.name, check.required, "skip", "") if advice else (await _run(check, probe))[0])
     passed = all(result.outcome == "pass" for result in results if result.required)
     return Report(probe.provider.base_url, probe.model, passed, results, advice)
+
+
+async def _first_to_answer(probes: list[Probe]) -> tuple[Probe, Result, Failure | None]:
+    """The first check also finds the base URL. If none has the route, the likeliest is reported."""
+    missed = []
+    for probe in probes:
+        result, failure = await _run(CHECKS[0], probe)
+        if failure is None or failure.status not in _NO_ROUTE:
+            return probe, result, failure
+        missed.append((probe, result, failure))
+    return missed[0]
 
 
 async def _with_first_model(probes: list[Probe]) -> Probe:
@@ -89,5 +94,6 @@ def _hopeless(failure: Failure) -> str:
     return {
         "auth": "Give a valid key in CONFORMANCE_API_KEY.",
         "quota": "Use a key that has credit.",
+        "rate_limit": "Try again when its rate limit allows.",
         "timeout": "Allow it longer with --timeout.",
     }.get(failure.kind, "")

@@ -1,5 +1,7 @@
 """The model or vendor that a chat is held to, and the memory of it from one chat to the next."""
 
+from typing import Literal
+
 import msgspec
 
 from pointsman.cli.chat.talk import Talk
@@ -14,7 +16,7 @@ _MOST_REMEMBERED = 100
 
 
 class _Memory(msgspec.Struct):
-    version: int
+    version: Literal[1]
     chosen: dict[str, str] = {}
     """By configuration file. An endpoint's model is remembered in the configuration, where a router also finds it."""
 
@@ -54,7 +56,7 @@ class Choices:
         if registry.endpoint:
             return f"The endpoint's model is {next(iter(registry.models))}."
         among = "" if self.current == "auto" else f", among the models of {self.current}"
-        return f"The model is chosen for each message{among}."
+        return f"The choice of model is automatic{among}."
 
     def hold(self, word: str) -> None:
         """`word` is a model, a vendor or auto."""

@@ -20,7 +20,7 @@ from pointsman.ledger.row import Attempt
 from pointsman.router.sessions import LEVELS
 
 HELP = {
-    "/model [MODEL|VENDOR|auto]": "Pin a model, keep to a vendor, or choose automatically.",
+    "/model [MODEL|VENDOR|auto]": "Pin a model or a vendor, or neither.",
     "/model dispatch [MODEL|none]": "Set the dispatcher.",
     "/effort [LEVEL|auto]": "Set how hard the model thinks.",
     "/why": "Explain the last choice.",
@@ -130,8 +130,8 @@ class Commands:
             if advice.lacks_key(provider):
                 tell(f"{provider.name} has no key. {advice.for_key(provider)}", "")
             elif not provider.gateway:
-                held = "a key_command" if provider.key_command else counted(len(provider.keys), "key")
-                tell(f"{provider.name} has {held}.", "")
+                held = counted(len(provider.keys), "key") if provider.keys else "no key, and is called without one"
+                tell(f"{provider.name} has {'a key_command' if provider.key_command else held}.", "")
         if words or not providers or any(provider.gateway for provider in providers):
             self._account("/apikeys", keys.command, words)
 

@@ -37,7 +37,7 @@ def converse(talk: Talk, choices: Choices) -> None:
         key_bindings=bindings,
         output=create_output(always_prefer_tty=True),
     )
-    tell(f"{choices.describe()} /help lists the commands, and Ctrl-D leaves.")
+    tell(f"{choices.describe()} /help lists commands; Ctrl-D leaves.")
     with suppress(EOFError):
         while True:
             with suppress(KeyboardInterrupt):

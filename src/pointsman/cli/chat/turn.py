@@ -1,5 +1,6 @@
 """One reply on the screen. Its words go to standard output, and all that is said about it to standard error."""
 
+import json
 from typing import Any, Self
 
 import click
@@ -20,7 +21,8 @@ _CUT_SHORT = {"length": "The reply reached the output limit.", "content_filter":
 
 
 def tell(text: str, style: str = "dim") -> None:
-    console(stderr=True).print(line(text), style=style, soft_wrap=True)
+    screen = console(stderr=True)
+    screen.print(line(text), style=style, soft_wrap=not screen.is_terminal)
 
 
 class Turn:
@@ -65,12 +67,12 @@ class Turn:
                 self._spinner.stop()
                 self._pieces.append(piece)
                 if not self._as_json:
-                    click.echo(plain(piece.replace("\r", "")), nl=False)
+                    click.echo(plain(piece.replace("\r", "")).encode(), nl=False)
 
     def close(self, row: Row | None, registry: Registry) -> None:
         self.row = row
         if self._as_json:
-            click.echo(msgspec.json.encode(self._document()))
+            click.echo(json.dumps(msgspec.to_builtins(self._document())))  # In ASCII, so a terminal obeys none of it.
         elif self._pieces and not self._pieces[-1].endswith("\n"):
             click.echo()
         if isinstance(self.error, PointsmanError):

@@ -49,7 +49,7 @@ def _fault(provider: Provider, failure: Failure, which: str) -> Finding:
         return Finding("keys", "fail", f"{name} {refusal} (status {failure.status}).", fix)
     if failure.status in _NO_LISTING and not provider.gateway:
         return Finding("provider", "warn", f"{name} answers but has no list of models, so nothing is confirmed.", fix)
-    message = f"{name}: {failure.message.rstrip('. ')}."
+    message = f"{name}: " * (not failure.unreachable) + f"{failure.message.rstrip('. ')}."
     return Finding("provider", "warn" if failure.kind == "rate_limit" else "fail", message, fix)
 
 

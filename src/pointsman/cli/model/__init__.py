@@ -100,7 +100,7 @@ def reorder(desk: Desk, names: tuple[str, ...]) -> None:
 
 @command.command()
 @_model_argument()
-@click.argument("tier", type=click.Choice([*TIERS, "pass", NONE], case_sensitive=False))
+@click.argument("tier", type=click.Choice([*TIERS, "pass", NONE], case_sensitive=False), metavar="S|A|B|C|pass|none")
 @at_desk
 def tier(desk: Desk, model: str, tier: str) -> None:
     """Set a model's tier. S is the strongest, pass is never automatic, and none leaves it to the catalog."""

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("names", nargs=-1, required=True)
-@click.option("--tier", type=click.Choice([*TIERS, "pass"], case_sensitive=False), help="Their tier.")
+@click.option(
+    "--tier", type=click.Choice([*TIERS, "pass"], case_sensitive=False), metavar="S|A|B|C|pass", help="Their tier."
+)
 @click.option("--url", "base_url", metavar="URL", help="Set the provider up at this base URL.")
 @click.option("--dialect", type=click.Choice(DIALECTS), help="What it speaks.  [default: by its host, else chat]")
 @click.option("--key-env", metavar="VARIABLE", help="The name of the variable that holds its key.")
@@ -37,7 +39,7 @@ def add(desk: Desk, names: tuple[str, ...], tier: str | None, replace: bool, **o
       pointsman model add anthropic@claude-sonnet-5-5
       pointsman model add openai            # choose from its own list
       pointsman model add 'ollama@qwen*'    # all on its list that match
-      pointsman model add lab@qwen3-8b --url http://127.0.0.1:8080/v1 --key-env LAB_KEY
+      pointsman model add lab@qwen3 --url https://lab.example/v1 --key-env KEY
     """
     from pointsman.config import edits, entries
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from prompt_toolkit.input import create_input
 from rich.cells import cell_len, set_cell_size
 
 from pointsman.catalog.providers import KNOWN
@@ -35,6 +36,7 @@ class Picker:
 
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
+        self._keyboard = create_input()
         self._at = 0
         self._on_list: dict[str, Callable[[], str]] = {"a": self._add, "m": self._decision}
         self._on_model: dict[str, Callable[[str], str]] = {
@@ -52,6 +54,10 @@ class Picker:
         }
 
     def run(self) -> None:
+        with self._keyboard.raw_mode():  # A key pressed between two menus must not be echoed.
+            self._loop()
+
+    def _loop(self) -> None:
         said = " ".join(roster.remarks(self._desk.settings()))
         while True:
             self._registry = self._desk.settings().registry
@@ -88,7 +94,8 @@ class Picker:
             return "An endpoint's models are all listed already."
         saved = self._desk.settings().providers
         known = sorted(
-            (name for name in KNOWN if KNOWN[name].base_url), key=lambda n: KNOWN[n].key_env not in os.environ
+            (name for name, known in KNOWN.items() if known.starters or known.runtime),
+            key=lambda n: KNOWN[n].key_env not in os.environ,
         )
         own = [name for name, provider in saved.items() if not provider.gateway]
         options = [*own, *(name for name in known if name not in saved), "another"]
@@ -96,7 +103,9 @@ class Picker:
             return ""
         if provider == "another":
             return "Quit, then run: pointsman model add NAME --url URL --key-env VARIABLE"
-        offered = [name for name in adding.listed(self._desk, provider, {}) if name not in self._registry.models]
+        with self._keyboard.cooked_mode():  # Ctrl-C works while it waits, and a key_command may ask a question.
+            listed = adding.listed(self._desk, provider, {})
+        offered = [name for name in listed if name not in self._registry.models]
         if not offered:
             return f"Every model of {provider} is registered already."
         if not (names := adding.pick(offered)):

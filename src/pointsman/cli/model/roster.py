@@ -58,7 +58,7 @@ def show(settings: "Settings") -> None:
     if registry.endpoint:
         click.echo("POINTSMAN_ENDPOINT_URL is set, so only that endpoint is used, and its first model serves.")
     elif any(row[1].endswith("?") for row in rows):
-        click.echo("A tier with ? is a guess from the name. `pointsman model tier MODEL TIER` sets it.")
+        click.echo("? marks a tier guessed from the name. `pointsman model tier` sets it.")
 
 
 def document(settings: "Settings") -> dict[str, object]:
