@@ -26,6 +26,7 @@ class Postgres:
         self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # It refuses to run as root.
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self._port = listener.getsockname()[1]
+        self._url = f"postgresql://gateway:{PASSWORD}@127.0.0.1:{self._port}/postgres"
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="pointsman-postgres-"))
@@ -49,16 +50,14 @@ class Postgres:
         self._run("pg_ctl", "-D", "data", "-m", "fast", "-w", "stop")
 
     def new_database(self):
+        """The URL of an empty schema, which is far quicker to make and to delete than a database."""
         name = f"gateway_{next(self._names)}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
+        with psycopg.connect(self._url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self._url}?options=-csearch_path%3D{name}"
 
-    def dump(self, url):
-        return self._run("pg_dump", url)
-
-    def _url(self, name):
-        return f"postgresql://gateway:{PASSWORD}@127.0.0.1:{self._port}/{name}"
+    def dump(self):
+        return self._run("pg_dump", self._url)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]

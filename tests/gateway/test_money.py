@@ -1,5 +1,6 @@
 """What each call is charged."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -9,6 +10,7 @@ from pointsman.gateway import admin, reports
 from pointsman.money import NANO, Usage, nanos
 from pointsman.terms import DIALECTS
 from pointsman.testing import Fail, Say
+from pointsman.testing.acting import act
 from tests.gateway.conftest import COST, USAGE
 from tests.support.gateway import bearer, refusal
 from tests.support.rig import eventually, wire_request
@@ -150,3 +152,32 @@ def test_a_monthly_budget_binds_one_key_for_one_month(gateway, fake, storage):
     assert gw.ask().status_code == 200
     gw.skew = 31 * 86_400
     assert gw.ask(key=key, max_tokens=USAGE.output).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("dialect", "last"), [("chat", "[DONE]"), ("responses", "response.completed"), ("messages", "message_stop")]
+)
+def test_the_debit_comes_before_the_event_at_which_clients_stop_reading(gateway, fake, monkeypatch, dialect, last):
+    async def never_hanging_up(step, request, send):
+        await act(step, request, lambda message: send(message | {"more_body": True}))
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("pointsman.testing.provider.act", never_hanging_up)
+    gw = gateway(upstream=dialect)
+    path, body = wire_request(dialect, model="big", stream=True)
+    with gw.http.stream("POST", path, json=body) as reply:
+        lines = reply.iter_lines()
+        assert any(last in line for line in lines)
+        assert [(call["outcome"], call["amount_usd"]) for call in gw.calls()] == [("ok", "-0.0105")]
+
+
+def test_a_hosted_tool_with_a_fee_is_for_own_keys_only(gateway, fake):
+    gw = gateway(upstream="responses")
+    gw.put_own_key()
+    tools = [{"type": "web_search"}, {"type": "function", "name": "shell", "parameters": {"type": "object"}}]
+    gw.ask("responses", tools=tools)
+    on_credits = {"tools": tools, "pointsman_billing": "credits", "service_tier": "default"}
+    assert gw.ask("responses", **on_credits).headers["x-pointsman-reason"].endswith("on credits: web_search")
+    assert refusal(gw.ask("responses", **on_credits, tool_choice=tools[0])) == (400, "invalid_request")
+    offered = [[tool["type"] for tool in call.body["tools"]] for call in fake.received]
+    assert offered == [["web_search", "function"], ["function"]]

@@ -130,7 +130,7 @@ def test_no_secret_reaches_a_reply_a_log_or_the_database(gateway, fake, storage,
         gw.http.get(path, headers=bearer(ADMIN_TOKEN)) for path in ("/admin/usage", "/admin/orgs/acme", "/metrics")
     ]
     if storage:
-        stored = request.getfixturevalue("postgres").dump(storage["POINTSMAN_GATEWAY_DB"])
+        stored = request.getfixturevalue("postgres").dump()
     else:
         stored = b"".join(path.read_bytes() for path in gw.path.parent.glob("gateway.db*"))
     assert b"acme" in stored

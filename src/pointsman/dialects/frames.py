@@ -26,6 +26,7 @@ _MODEL_FIELDS: dict[Dialect, tuple[str, ...]] = {
     "gemini": ("modelVersion",),
 }
 _CHAT_MODEL = re.compile(rb'"model":\s*"[^"]*"')
+_LAST_EVENT = re.compile(rb'"type":\s*"(?:message_stop|response\.(?:completed|incomplete))"')
 _NO_CHOICES = re.compile(rb'"choices":\s*\[\s*\]')
 
 
@@ -45,6 +46,11 @@ def completed(rest: bytes) -> bytes:
 
 def is_done(frame: bytes) -> bool:
     return frame.rstrip().endswith((b"data: [DONE]", b"data:[DONE]"))
+
+
+def is_last_event(frame: bytes) -> bool:
+    """Messages and Responses clients may stop reading at it."""
+    return _LAST_EVENT.search(frame) is not None
 
 
 def is_usage_chunk(frame: bytes) -> bool:

@@ -33,6 +33,8 @@ class Relay:
     ) -> None:
         self.started = False
         """Bytes have been released, so no other model can take over."""
+        self.ended = False
+        """The reply is whole and its usage final, though the provider may not have hung up yet."""
         self.content_type = "text/event-stream" if request.stream and not request.json_array else "application/json"
         self._request, self._target, self._head, self._book = request, outbound.target, head, book
         self._dialect, self._rename = outbound.dialect, rename
@@ -139,6 +141,8 @@ class Relay:
             for payload in payloads:
                 self._note_stored(payload)
                 self._events += self._filtered(self._reader.read(payload))
+            if frames.is_last_event(frame) and self._reader.ending():
+                self.ended = True
             if not self._request.stream_usage and frames.is_usage_chunk(frame):
                 return
         self._withheld.append(frame)
@@ -195,7 +199,7 @@ class Relay:
         last = self._salvager.close() if self._salvager else []
         self._events += self._restorer.feed(last) + self._restorer.close() if self._restorer else last
         self._ending = ending = replace(ending, stop="tool_calls") if self._salvaged else ending
-        self._ending = replace(ending, usage=self.usage)
+        self._ending, self.ended = replace(ending, usage=self.usage), True
         return self._ending
 
     @property

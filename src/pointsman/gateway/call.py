@@ -42,11 +42,14 @@ class Call:
         self._payer: Payer = "own_key" if self._own else "credits"
         self._headers = {"x-pointsman-request-id": self.id, "x-pointsman-payer": self._payer}
         self._settled: Awaitable[int | None] | None = None
+        self._notes: list[str] = []
 
     async def serve(self, headers: Mapping[str, str], receive: asgi.Receive, send: asgi.Send) -> None:
         """Every refusal is raised before a byte is sent."""
         request, offer = self._request, self._offer
         gate.check_self_contained(request)
+        if not self._own:
+            self._request, self._notes = gate.at_list_price(request)
         size = dialects.measure(request)
         gate.check_capabilities(size, offer)
         outbound = self._prepare()
@@ -58,6 +61,7 @@ class Call:
         cap = None if self._own else await self._reserve(size.tokens, outbound.max_output)
         try:
             if cap:
+                self._notes.append(f"output capped at {cap}: credit is low")
                 outbound = self._prepare(cap)
             with asgi.CancelOnHangUp(receive):
                 await self._exchange(outbound, key, size.tokens, headers, send)
@@ -77,7 +81,7 @@ class Call:
         issuer = f"{model.provider.base_url}#{caller.org}/{caller.member}/{self._payer}"
         target = Target(model, model.quirks, issuer, max_output=max_output)
         outbound = dialects.prepare(self._request, target, self._services.book)
-        if notes := outbound.notes + [f"output capped at {max_output}: credit is low"] * bool(max_output):
+        if notes := outbound.notes + self._notes:
             self._headers["x-pointsman-reason"] = "; ".join(notes)
         return outbound
 
@@ -94,7 +98,6 @@ class Call:
             raise blame.key_failed(offer.vendor, "is not in the vault, and the call is byok_only")
         if offer.obstacle:
             raise offer.refusal()
-        gate.check_list_price(self._request)
         try:
             keys = await self._services.client.keys.of(offer.model.provider)
         except UpstreamError as error:
@@ -136,7 +139,7 @@ class Call:
         exchange = Exchange(without_credentials(provider) if self._own else provider, key, relay, self._timeouts)
 
         async def send_once_paid(message: MutableMapping[str, Any]) -> None:
-            if exchange.done and not self._settled:
+            if (exchange.done or relay.ended) and not self._settled:
                 await self._settle(exchange.error.failure.kind if exchange.error else "ok", relay.usage)
             await send(message)
 

@@ -1,6 +1,9 @@
 """What a request may not ask of a model, or of an account that many tenants share."""
 
+import re
 from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from pointsman.dialects import Measure, gaps, parsing
 from pointsman.dialects.request import Foreign, Media, Part, Request, ToolResult
@@ -11,7 +14,14 @@ _STORED_SETTINGS = gaps.STORED | {"background", "container"}
 _STORED_BLOCKS = frozenset({"item_reference", "container_upload", "file_search"})
 _REROUTING = frozenset({"models", "fallbacks", "route"})
 """With these, some providers answer from another model than the one named."""
-_SURCHARGED = {"service_tier": (b'"priority"', b'"scale"'), "speed": (b'"fast"',)}
+_SURCHARGED = {
+    **dict.fromkeys(
+        ("service_tier", "serviceTier", "speed"), re.compile(rb'(?!"(?:auto|default|flex|standard\w*)").*')
+    ),
+    **dict.fromkeys(("web_search_options", "search_parameters", "plugins", "provider"), re.compile(rb".*", re.DOTALL)),
+}
+"""Settings, and the values of each that change what a provider charges."""
+_FEE_TOOLS = re.compile(r"(?:web|google|x)_?search|google_?maps|code_(?:interpreter|execution)|image_gen|advisor", re.I)
 _CHOICES = ("n", "generationConfig.candidateCount")
 _UNSET = (b"false", b'""', b"[]", b"{}")
 _NOUNS = {"vision": "images", "pdf": "PDF files", "tools": "tools"}
@@ -42,10 +52,22 @@ def check_size(tokens: int, window: int | None, offer: Offer) -> None:
         raise UpstreamError(failure, status=413, code="context_overflow")
 
 
-def check_list_price(request: Request) -> None:
-    for name, values in _SURCHARGED.items():
-        if name in request.extras and bytes(request.extras[name]) in values:
-            raise RequestError(f"The price of this `{name}` is unknown, so it is served only on your own key.")
+def at_list_price(request: Request) -> tuple[Request, list[str]]:
+    """The request with nothing that costs more than its tokens do, and notes on what was dropped.
+
+    A hosted tool with a fee is dropped if it is merely offered, since coding agents always offer one.
+    """
+    for name, raw in request.extras.items():
+        if name in _SURCHARGED and _SURCHARGED[name].fullmatch(bytes(raw)):
+            raise _unpriced(f"this `{name}`")
+    dropped = [tool for tool in request.hosted_tools if _FEE_TOOLS.search(tool.type)]
+    if not dropped:
+        return request, []
+    names, choice = gaps.listed(tool.type for tool in dropped), request.tool_choice
+    if choice and (choice.foreign or (choice.mode == "required" and not request.tools)):
+        raise _unpriced(names)
+    kept = [tool for tool in request.hosted_tools if not _FEE_TOOLS.search(tool.type)]
+    return replace(request, hosted_tools=kept, edited=True), [f"hosted tools dropped on credits: {names}"]
 
 
 def choices(request: Request) -> int:
@@ -65,3 +87,7 @@ def _check_parts(parts: Iterable[Part]) -> None:
 
 def _elsewhere(what: str) -> RequestError:
     return RequestError(f"{what} relies on what a provider stores. Send a gateway the whole conversation instead.")
+
+
+def _unpriced(what: str) -> RequestError:
+    return RequestError(f"The price of {what} is unknown, so it is served only on your own key.")

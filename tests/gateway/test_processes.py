@@ -1,0 +1,131 @@
+"""Real processes: started together, crowded, killed and drained."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+
+import aiohttp
+import pytest
+
+from pointsman.config import Source
+from pointsman.gateway import admin, batch, reports
+from pointsman.gateway.app import GatewayApp
+from pointsman.gateway.database import Database
+from pointsman.gateway.meter import Meter
+from pointsman.gateway.services import Services
+from pointsman.money import dollars, nanos
+from pointsman.testing import Say
+from pointsman.web.serving import serving
+from tests.gateway.conftest import COST, USAGE
+from tests.support.gateway import bearer, gateway_config
+from tests.support.rig import eventually
+
+CALL = {"model": "big", "messages": [{"role": "user", "content": "abc " * 990}], "max_tokens": USAGE.output}
+
+
+@pytest.fixture
+def start(fake, tmp_path):
+    """`start(count, variables)` starts gateways all at once, and returns each one's process with its `url`."""
+    config = tmp_path / "gateway.json"
+    config.write_text(json.dumps(gateway_config(fake, gateway={"org_rpm": 0})))
+    processes = []
+
+    def start(count, environ, *options):
+        command = [sys.executable, "-m", "pointsman", "gateway", "serve", "--port", "0", "--config", config, *options]
+        started = [
+            subprocess.Popen(command, env=os.environ | environ, stdout=subprocess.PIPE, text=True) for _ in range(count)
+        ]
+        processes.extend(started)
+        for process in started:
+            process.url = re.search(r"http://\S+", process.stdout.readline())[0]
+        return started
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def open_account(database, credit):
+    database.write(admin.add_org, "acme")
+    database.write(admin.grant, "acme", credit)
+    return database.write(admin.add_key, "acme", "ann", admin.KeyChange())[1]
+
+
+async def call_all(urls, key):
+    """Each call's status and id. A call whose gateway died has the status 0."""
+    async with aiohttp.ClientSession(headers=bearer(key), connector=aiohttp.TCPConnector(limit=0)) as session:
+
+        async def call(index, url):
+            try:
+                async with session.post(f"{url}/v1/chat/completions", json=CALL | {"stream": index % 4 < 2}) as reply:
+                    await reply.read()
+                    return reply.status, reply.headers.get("x-pointsman-request-id")
+            except (aiohttp.ClientError, OSError):
+                return 0, None
+
+        return await asyncio.gather(*(call(index, url) for index, url in enumerate(urls)))
+
+
+async def test_500_calls_with_money_for_50_while_a_gateway_is_killed(start, fake, storage):
+    """On PostgreSQL, two replicas. On SQLite, one process, which is then started again."""
+    victim, *others = start(2 if storage else 1, storage)
+    with closing(Database(os.environ | storage)) as database:
+        key = open_account(database, dollars(50 * COST))
+        fake.script("raw-big-0501", *[Say("Never sent", delay=60)] * 5, Say("Hello", usage=USAGE, delay=0.02))
+        doomed = asyncio.create_task(call_all([victim.url] * 5, key))
+        await asyncio.to_thread(eventually, lambda: len(fake.received) == 5)
+        crowd = asyncio.create_task(call_all([it.url for it in (victim, *others)] * (250 if others else 500), key))
+        await asyncio.to_thread(eventually, lambda: len(database.read(reports.usage)) > 5)
+        victim.kill()
+        replies = await crowd + await doomed
+        assert nanos(database.read(reports.one_org, "acme")["held_usd"]) >= 5 * COST
+        assert database.read(reports.reconcile)["problems"] == []
+
+        await Meter(database, lambda: time.time() + batch.LEASE_SECONDS + 1).tend()
+        [survivor] = others or start(1, storage)
+        while (late := await call_all([survivor.url] * 10, key)) != [(402, None)] * 10:
+            replies += late
+        charged = {entry["id"]: entry["amount_usd"] for entry in database.read(reports.usage)[1:]}
+        assert list(charged.values()) == [dollars(-COST)] * 50
+        assert {status for status, _ in replies} <= {0, 200, 402}
+        assert {call for status, call in replies if status == 200} <= charged.keys()
+        assert database.read(reports.one_org, "acme")["balance_usd"] == "0.00"
+        books = {"ok": True, "problems": [], "entries": 51, "holds": 0, "unpaid_usd": "0.00"}
+        assert database.read(reports.reconcile) == books
+
+
+async def test_replicas_share_one_rate_limit(gateway, postgres):
+    environ = {"POINTSMAN_GATEWAY_DB": postgres.new_database()}
+    gw = gateway(environ=environ, gateway={"org_rpm": 25})
+    with serving(GatewayApp(Services(Source(gw.path), environ))) as second:
+        replies = await call_all([gw.url, second] * 40, gw.key)
+    assert Counter(status for status, _ in replies) == {200: 25, 429: 55}
+
+
+def test_first_starts_on_sqlite_may_coincide(home):
+    command = [sys.executable, "-m", "pointsman", "gateway", "org", "add"]
+    processes = [subprocess.Popen([*command, name], stdout=subprocess.DEVNULL) for name in "abc"]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    with closing(Database()) as database:
+        assert [org["org"] for org in database.read(reports.all_orgs)] == ["a", "b", "c"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to drain on")
+async def test_workers_finish_and_charge_their_calls_when_told_to_stop(start, fake):
+    [gateway] = start(1, {}, "--workers", "2")
+    with closing(Database()) as database:
+        key = open_account(database, "1")
+        fake.script("raw-big-0501", Say("Hello", usage=USAGE, delay=0.5))
+        calls = asyncio.create_task(call_all([gateway.url] * 4, key))
+        await asyncio.to_thread(eventually, lambda: len(fake.received) == 4)
+        gateway.terminate()
+        assert [status for status, _ in await calls] == [200] * 4
+        assert gateway.wait() == 0
+        assert nanos(database.read(reports.one_org, "acme")["balance_usd"]) == nanos(1) - 4 * COST
