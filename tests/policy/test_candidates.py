@@ -68,6 +68,14 @@ def test_steering_keeps_the_altitude_and_prefers_the_default_vendor_then_catalog
     assert climb(gateway(keys={"oak"}), altitude, billing="credits").model == f"gw@ash-{altitude}"
 
 
+@pytest.mark.parametrize(("vendor", "call"), [("ash", {}), ("oak", {}), ("oak", {"vendor": "oak"})])
+def test_a_vendors_own_api_comes_before_the_same_vendor_on_credits(vendor, call):
+    fleet = gateway()
+    fleet = replace(fleet, models={**fleet.models, "api@m": model("api@m", "A", vendor=vendor)})
+    assert climb(fleet, "balanced", **call).model == "api@m"
+    assert climb(fleet, "balanced", billing="credits", **call).model.startswith("gw@")
+
+
 def test_a_vendor_with_one_model_for_everything_is_steered_at_the_requested_altitude():
     fleet = gateway(keys={"oak"})
     fleet = replace(fleet, vendor_tiers={**fleet.vendor_tiers, "ash": dict.fromkeys(AT, "gw@ash-frontier")})

@@ -74,7 +74,10 @@ def _of_lane(screen: Screen, lane: Lane) -> Iterator[Candidate]:
         yield model, f"It holds the {role} role."
     if vendor:
         if own := vendors.member(registry, vendor, lane.altitude):
-            yield own, f"It is the {lane.altitude} model of {vendor}, the chosen vendor."
+            why = f"It is the {lane.altitude} model of {vendor}, the chosen vendor."
+            if screen.demand.billing != "credits":
+                yield vendors.direct(registry, own), why
+            yield own, why
         yield from ((model, f"It is from {vendor}, the chosen vendor.") for model in ordered if model.vendor == vendor)
     if registry.default_vendor and lane.tiers:
         yield from _at_altitude(registry, lane, steer)

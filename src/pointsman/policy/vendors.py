@@ -2,7 +2,7 @@
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.registry import Registry
-from pointsman.policy.ranking import PAYER_RANK
+from pointsman.policy.ranking import PAYER_RANK, by_tier
 from pointsman.terms import ALTITUDES, Altitude
 
 
@@ -18,7 +18,14 @@ def members(registry: Registry, altitude: Altitude) -> list[Model]:
 
 
 def keyed(registry: Registry, altitude: Altitude) -> list[Model]:
-    return [model for model in members(registry, altitude) if _has_key(model)]
+    found = (direct(registry, model) for model in members(registry, altitude))
+    return sorted(filter(_has_key, found), key=lambda model: PAYER_RANK[model.payer])
+
+
+def direct(registry: Registry, model: Model) -> Model:
+    """A gateway's triple names its own models, even for a vendor that the user also pays directly."""
+    peers = by_tier(registry).get(model.tier, ()) if model.payer == "credits" else ()
+    return next((peer for peer in peers if peer.vendor == model.vendor and _has_key(peer)), model)
 
 
 def own_altitude(registry: Registry, model: Model) -> Altitude | None:
