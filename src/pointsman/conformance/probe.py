@@ -17,6 +17,8 @@ Shape = TypeVar("Shape")
 
 OUTPUT_CAP = 2048
 """Room for a reasoning model to think first, and a bound on what a run can cost."""
+_OWN_CONNECTION = {"connection": "close"}
+"""Some servers drop a connection after a stream without saying so, which would fail the next check."""
 
 
 class Unmet(Exception):
@@ -72,7 +74,8 @@ class Probe(Struct):
 
     async def _send(self, body: object) -> tuple[str, bytes]:
         [key] = await self.client.keys.of(self.provider)
-        call = self.client.open(self.provider, "POST", "/chat/completions", key, body=msgspec.json.encode(body))
+        data = msgspec.json.encode(body)
+        call = self.client.open(self.provider, "POST", "/chat/completions", key, body=data, headers=_OWN_CONNECTION)
         try:
             async with asyncio.timeout(self.timeout), await call as response:
                 return response.content_type, await pool.read_up_to(response, MAX_REPLY)

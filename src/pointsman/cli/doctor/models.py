@@ -76,7 +76,8 @@ def _first_model(registry: Registry, absent: bool) -> str:
     found = [known.key_env for known in KNOWN.values() if known.starters and os.environ.get(known.key_env)]
     if absent and found:
         return f"Run `pointsman model` or `pointsman serve`, which will find {some(found)} and write it."
-    return "Set a key such as OPENAI_API_KEY, then run `pointsman model add openai`; or run `pointsman login URL`."
+    command = "pointsman model" if absent else "pointsman model add PROVIDER"
+    return f"Set a key such as OPENAI_API_KEY, or start a local server, and run `{command}`. Or `pointsman login URL`."
 
 
 def facts(registry: Registry) -> Iterator[Finding]:
