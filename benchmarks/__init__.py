@@ -1,0 +1,1 @@
+"""Measurements of Pointsman. `python -m benchmarks` runs them; `docs/benchmarks.md` has the figures."""

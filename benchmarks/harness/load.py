@@ -1,0 +1,121 @@
+"""The load generator. Every answer is checked, and a wrong one ends the run."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from itertools import count, pairwise
+from typing import NamedTuple
+
+import aiohttp
+import msgspec
+
+from benchmarks.harness import answers, bodies
+from benchmarks.harness.sides import KEY, LITELLM, MODELS, OURS, Route, Server
+
+KB, AGENT, HUGE = 1000, 400_000, 4_000_000
+_HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}", "anthropic-version": "2023-06-01"}
+_LEDGER_WAIT = 0.25
+_seeds = count(1)
+
+
+class Traffic(NamedTuple):
+    size: int
+    caller: str = "chat"
+    upstream: str = "chat"
+    stream: bool = False
+    tls: bool = False
+    named: bool = False
+    """Pointsman is given a model, not `auto`."""
+
+
+class Call(NamedTuple):
+    traffic: Traffic
+    path: str
+    body: bytes
+    expected: str
+
+
+class Answer(NamedTuple):
+    call: Call
+    status: int
+    body: bytes
+    times: list[float]
+    """When it was sent, and when each read returned."""
+
+    @property
+    def seconds(self) -> float:
+        return self.times[-1] - self.times[0]
+
+    @property
+    def longest_gap(self) -> float:
+        return max(later - earlier for earlier, later in pairwise(self.times[1:]))
+
+    def is_right(self) -> bool:
+        if self.status != 200:
+            return False
+        caller = self.call.traffic.caller
+        if self.call.traffic.stream:
+            return answers.text_of_stream(caller, self.body) == self.call.expected
+        return answers.text_of(caller, msgspec.json.decode(self.body)) == self.call.expected
+
+
+def fresh(size: int, number: int) -> list[bodies.Conversation]:
+    return [bodies.conversation(size, next(_seeds)) for _ in range(number)]
+
+
+def calls_for(side: str, traffic: Traffic, talks: list[bodies.Conversation]) -> list[Call]:
+    if side == OURS:
+        model = f"host0@{MODELS[traffic.upstream][1][0]}" if traffic.named else "auto"
+    else:
+        twin = side == LITELLM and (traffic.caller, traffic.upstream) == ("messages", "chat")
+        model = Route(traffic.upstream, "https" if traffic.tls else "http").name + "-twin" * twin
+    rest = "".join(answers.FILLER) if traffic.stream else answers.SHORT
+    calls = []
+    for talk in talks:
+        path, body = bodies.request(talk, traffic.caller, model, stream=traffic.stream)
+        calls.append(Call(traffic, path, msgspec.json.encode(body), talk.receipt(traffic.upstream) + rest))
+    return calls
+
+
+def session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=_HEADERS)
+
+
+async def ask(client: aiohttp.ClientSession, server: Server, call: Call) -> Answer:
+    times, chunks = [time.perf_counter()], []
+    async with client.post(server.origin + call.path, data=call.body) as response:
+        while chunk := await response.content.readany():
+            chunks.append(chunk)
+            times.append(time.perf_counter())
+    server.answered += 1
+    return Answer(call, response.status, b"".join(chunks), times)
+
+
+async def drive(client: aiohttp.ClientSession, server: Server, calls: list[Call], at_once: int) -> list[Answer]:
+    """Streams begin spread over the length of one, as unrelated callers' do."""
+    spread = answers.CHUNKS * answers.PACE if calls[0].traffic.stream else 0
+
+    async def caller(delay: float, waiting: Iterator[Call]) -> list[Answer]:
+        await asyncio.sleep(delay)
+        return [await ask(client, server, call) for call in waiting]
+
+    shares = (caller(spread * number / at_once, iter(calls[number::at_once])) for number in range(at_once))
+    return [answer for share in await asyncio.gather(*shares) for answer in share]
+
+
+def check(server: Server, got: list[Answer]) -> None:
+    for answer in got:
+        if not answer.is_right():
+            call = answer.call
+            said = f"{answer.status} {answer.body[:1000]!r}"
+            raise SystemExit(f"{server.side} answered {call.traffic} with {said}, not {call.expected[:80]!r}.")
+
+
+async def cost(client: aiohttp.ClientSession, server: Server, calls: list[Call], at_once: int) -> float:
+    """CPU microseconds for each call, with whatever the server still does just after the last."""
+    before = server.cpu()
+    got = await drive(client, server, calls, at_once)
+    await asyncio.sleep(_LEDGER_WAIT)
+    spent = server.cpu() - before
+    check(server, got)
+    return spent / len(calls) * 1e6

@@ -1,0 +1,32 @@
+"""The options of `python -m benchmarks`."""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+SCRIPTS = {"gateway": "gateway.py", "ledger": "ledger_scale.py", "sessions": "simulate_sessions.py"}
+"""Groups that are programs of their own, and print their own tables."""
+GROUPS = "agent", "turn", "stream", "small", "library", "footprint", "pairs", "huge", "rescue", "decision", "commands"
+PACKAGES = {"Switchyard": "nemo-switchyard==0.3.0", "LiteLLM": "litellm[proxy]==1.114.3"}
+
+
+class Options(NamedTuple):
+    groups: list[str]
+    peers: dict[str, Path]
+    """The virtual environment of each."""
+    rounds: int
+
+
+def parse() -> Options:
+    every, root = [*GROUPS, *SCRIPTS], Path(__file__).parents[1]
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Measures Pointsman beside its peers.")
+    parser.add_argument("--only", nargs="+", choices=every, default=every, metavar="GROUP", help=", ".join(every))
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="default: 3")
+    for peer, package in PACKAGES.items():
+        name = peer.lower()
+        where = f"a virtual environment with {package}; it is made if missing (default: .venv-{name})"
+        parser.add_argument(f"--{name}", type=Path, default=root / f".venv-{name}", metavar="FOLDER", help=where)
+        parser.add_argument(f"--no-{name}", action="store_const", const=None, dest=name, help=f"leave {peer} out")
+    given = parser.parse_args()
+    peers = {peer: folder.absolute() for peer in PACKAGES if (folder := getattr(given, peer.lower()))}
+    return Options(given.only, peers, given.rounds)
