@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import pytest
@@ -116,3 +117,28 @@ def test_https_proxy_carries_remote_calls_and_local_ones_go_direct(rig, fake, mo
 def test_beta_headers_travel_only_from_messages_to_messages(rig, fake, dialect):
     rig({"lab@a": "A"}, upstream=dialect).ask("messages", headers={"anthropic-beta": "some-beta"})
     assert fake.received[0].headers.get("anthropic-beta") == ("some-beta" if dialect == "messages" else None)
+
+
+@pytest.mark.parametrize(("answers", "served"), [(1, ["one@a", "one@a"]), (0, ["two@b", "two@b"])])
+def test_a_pooled_connection_that_has_gone_stale_is_not_the_models_failure(rig, answers, served):
+    """This server answers so many calls on each connection, and drops the next unanswered."""
+    body = b'{"choices":[{"index":0,"message":{"role":"assistant","content":"Hi"},"finish_reason":"stop"}]}'
+    calls = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        answered = 0
+
+        def do_POST(self):
+            calls.append(self.rfile.read(int(self.headers["content-length"])))
+            self.close_connection = self.answered == answers
+            if not self.close_connection:
+                self.answered += 1
+                self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        router = rig(providers={"one": {"base_url": f"http://127.0.0.1:{server.server_port}"}})
+        assert [router.ask(text=text).headers["x-pointsman-model"] for text in ("one", "two")] == served
+        server.shutdown()
+    assert len(calls) == (3 if answers else 1)

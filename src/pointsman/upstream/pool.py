@@ -3,7 +3,9 @@
 The library takes a fifth of a second to import, so this module is loaded by the first call.
 """
 
+import socket
 from collections.abc import AsyncGenerator, Mapping
+from contextvars import ContextVar
 from email.utils import formatdate
 from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
@@ -23,6 +25,8 @@ ERRORS = (UpstreamError, aiohttp.ClientError, OSError, ValueError)
 _ERROR_BYTES = 1 << 20
 _SHORTEST_SECRET = 6  # Replacing a placeholder key such as "x" would garble the message.
 _url = lru_cache(maxsize=1024)(URL)
+_dialled: ContextVar[list[bool]] = ContextVar("dialled")
+"""Gains an item when this call opens a connection of its own."""
 
 
 class Pool:
@@ -30,7 +34,7 @@ class Pool:
 
     def __init__(self) -> None:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=55, ttl_dns_cache=60),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=55, ttl_dns_cache=60, socket_factory=_dial),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"user-agent": "pointsman"},
         )
@@ -48,24 +52,31 @@ class Pool:
         self, provider: Provider, method: str, url: str, headers: Mapping[str, str], body: bytes | None, connect: float
     ) -> aiohttp.ClientResponse:
         address = _url(url)
-        response = await self._session.request(
-            method,
-            address,
-            data=body,
-            headers=headers,
-            allow_redirects=False,  # A redirect could carry a key to another host.
-            proxy=None if provider.local else self._proxy(address),
-            timeout=_timeout(connect),
-        )
+        _dialled.set(dialled := list[bool]())
+        for last in (False, True):
+            try:
+                response = await self._session.request(
+                    method,
+                    address,
+                    data=body,
+                    headers=headers,
+                    allow_redirects=False,  # A redirect could carry a key to another host.
+                    proxy=None if provider.local else self._proxy(address),
+                    timeout=_timeout(connect),
+                )
+                break
+            except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
+                # A server may close an idle connection just as it is taken up again, which is no failure of its model.
+                if last or dialled or isinstance(error, aiohttp.ClientConnectorError):
+                    raise
         if response.status < 300:
             return response
         async with response:
             if response.status < 400:
                 message = f"it answered {response.status}, a redirect, which is never followed: correct its base_url"
                 raise UpstreamError(Failure("overloaded", message, status=response.status, waiting_helps=False))
-            named = {"date": formatdate(usegmt=True)} | {
-                name.lower(): value for name, value in response.headers.items()
-            }
+            named = {name.lower(): value for name, value in response.headers.items()}
+            named.setdefault("date", formatdate(usegmt=True))
             raise UpstreamError(classify(response.status, named, await read_up_to(response, _ERROR_BYTES)))
 
     def _proxy(self, address: URL) -> str | None:
@@ -76,6 +87,11 @@ class Pool:
             proxy = None if direct else getproxies().get(address.scheme)
             self._proxies[place] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         return self._proxies[place]
+
+
+def _dial(address: aiohttp.AddrInfoType) -> socket.socket:
+    _dialled.get().append(True)
+    return socket.socket(*address[:3])
 
 
 @lru_cache(maxsize=16)
