@@ -58,6 +58,8 @@ class Failure(Struct, frozen=True, gc=False, omit_defaults=True):
     """False when this one request exceeds the whole allowance."""
     unreachable: bool = False
     """No connection was made, so every model of the provider is affected."""
+    one_model: bool = False
+    """The allowance or permission that was refused is this model's own, so the provider's others may still serve."""
     window: int | None = None
     """The window that an overflow states."""
     input_limit: int | None = None

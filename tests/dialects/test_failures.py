@@ -46,6 +46,13 @@ OVERFLOWS = [
     ("the input length exceeds the context length", None, None, None),
     ("Your prompt of 150,000 tokens exceeds the 128,000 token context window", 128000, 128000, 150000),
     ("context overflow in gpt-4o-2024-08-06; budget 16384, seen 20000", 16384, 16384, None),
+    ("too many tokens: total number of tokens in the prompt cannot exceed 4081 - received 5000.", 4081, 4081, None),
+    ("input size exceeds 16384", 16384, 16384, None),
+    ("token count 20000 exceeds 16384", 16384, 16384, 20000),
+    ("exceeds the maximum number of tokens (16384)", 16384, 16384, None),
+    ("Context window is 16384 tokens but the request has 20000", 16384, 16384, None),
+    ("Token limit exceeded: 20000 tokens, max 16384", 16384, 16384, None),
+    ("The request is too long: the limit is 33554432 bytes", None, None, None),
 ]  # fmt: skip
 
 
@@ -115,6 +122,18 @@ CLASSES = [
     (404, "Item with id 'rs_1' not found.", "bad_request"),
     (400, "You uploaded an unsupported image. Please make sure your image is valid.", "bad_request"),
     (400, "'response_format' of type 'json_schema' is not supported with this model.", "capability"),
+    (400, "Invalid request: tool name is too long (max 64 characters)", "bad_request"),
+    (400, "Invalid schema for function 'get_daily_limit': 'x' is not of type object", "bad_request"),
+    (403, "spending-limit reached", "quota"),
+    (500, "Model is currently not available, try later", "overloaded"),
+    (500, "image input is not supported", "capability"),
+    (424, "Model has timed out in processing the request", "timeout"),
+    (499, "The operation was cancelled.", "overloaded"),
+    (400, "To use function tools, set reasoning_effort to 'none'.", "tools_with_reasoning"),
+    (400, "reasoning_effort must be none when tools are present", "tools_with_reasoning"),
+    (400, "Tool call validation failed: attempted to call tool 'x'", "bad_generation"),
+    (400, "Request blocked by guardrail", "content_filter"),
+    (400, "Unsupported model: foo", "model_not_found"),
     (400, "Logprobs are not enabled for this model", "capability"),
 ]  # fmt: skip
 
@@ -160,6 +179,12 @@ REPAIRS = [
     ('"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set', {"kind": "capability", "feature": "tools"}),
     ("Function calling is not enabled for models/gemma-3-27b-it", {"kind": "capability", "feature": "tools"}),
     ("'tool_choice' of 'required' is not supported with this model", {"kind": "capability", "feature": ""}),
+    ("Requested max_tokens exceeds the maximum output tokens of 8192", {"fault": "output_cap", "max_output": 8192}),
+    ("At most 0 image(s) may be provided in one request.", {"feature": "vision"}),
+    ("Unsupported parameter: 'parallel_tool_calls' is not supported with this model.", {"feature": ""}),
+    ("Hosted tool 'web_search_preview' is not supported with this model.", {"feature": ""}),
+    ("Function calling with a response mime type: 'application/json' is unsupported", {"feature": ""}),
+    ("Remote image URLs are not supported, use base64", {"feature": ""}),
     ("Unsupported image format: image/bmp", {"feature": ""}),
 ]  # fmt: skip
 

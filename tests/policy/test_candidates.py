@@ -156,15 +156,14 @@ def test_when_only_unfunded_models_could_read_the_document_the_error_names_them(
 
 
 @pytest.mark.parametrize(
-    ("call", "word"),
-    [
-        ({"needs": {"tools"}, "lacks": {name: frozenset({"tools"}) for name in FOUR.models}}, "tools"),
-        ({"bound_to": "gemini"}, "gemini dialect"),
-    ],
+    ("call", "word"), [({"needs": {"tools"}}, "tools"), ({"bound_to": "gemini"}, "gemini dialect")]
 )
 def test_a_capability_that_nobody_has_is_a_typed_error_naming_it(call, word):
+    fleet = FOUR
+    for name in FOUR.models:
+        fleet = changed(fleet, name, lacks=frozenset({"tools"}))
     with pytest.raises(RequestError, match=word) as refusal:
-        decide(FOUR, CODE, **call)
+        decide(fleet, CODE, **call)
     assert (refusal.value.status, refusal.value.code) == (400, "model_capability")
 
 

@@ -1,11 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from pointsman import policy
 from pointsman.errors import RequestError
-from pointsman.policy.decision import Situation
 from pointsman.presets import PRESETS
-from pointsman.signals.model import Signals
 from pointsman.state.values import Session
 from tests.policy.fleet import FOUR, changed, decide, judged, model, registry, said, wants
 
@@ -77,7 +74,6 @@ def test_utility_calls_ignore_a_pin_but_not_a_name(purpose):
     assert (decision.model != "p@s", decision.pinned) == (True, False)
     assert "ignores the session's pin" in said(decision)
     assert decide(FOUR, model="s", purpose=purpose).model == "p@s"
-    assert policy.explicit(Signals(pin="s", purpose=purpose), FOUR, Situation()).name == "p@s"
 
 
 @pytest.mark.parametrize(("pin", "why"), [("gone", "'gone' is not registered"), ("c", "p@c cannot be pinned")])

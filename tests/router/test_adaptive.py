@@ -136,6 +136,43 @@ def test_a_fault_of_one_model_does_not(rig, fake):
     assert rig({"one@a": "A", "one@b": "A", "two@c": "A"}).ask().headers["x-pointsman-model"] == "one@b"
 
 
+@pytest.mark.parametrize(
+    ("fault", "served"),
+    [
+        (Fail(429, "Quota exceeded for metric: free_tier_requests, limit: 0, model: a"), "one@b"),
+        (Fail(429, "Rate limit reached for model `a` on tokens per day (TPD)"), "one@b"),
+        (Fail(403, "Your organization must be verified to use this model."), "one@b"),
+        (Fail(429, "You exceeded your current quota."), "two@c"),
+        (Fail(402, "Add credits to use this model."), "two@c"),
+    ],
+)
+def test_one_models_allowance_does_not_rule_out_its_provider(rig, fake, fault, served):
+    fake.script("a", fault)
+    router = rig({"one@a": "A", "one@b": "A", "two@c": "A"})
+    assert [router.ask(text=f"call {n}").headers["x-pointsman-model"] for n in range(2)] == [served] * 2
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ('data: {"type":"response.failed","response":{"error":{"code":"context_length_exceeded"}}}\n\n', "overflow"),
+        ('{"candidates":[{"content":{},"finishReason":"SAFETY"}]}', "content_filter"),
+        ('{"code":1113,"msg":"Insufficient balance"}', "quota"),
+    ],
+)
+def test_an_error_in_a_200_is_read_in_any_dialect_that_a_proxy_passes_on(rig, fake, stream, body, kind):
+    fake.script("a", Verbatim(body))
+    assert rig(ONE).ask(stream=stream).headers["x-pointsman-error"] == kind
+
+
+def test_a_number_in_an_error_never_widens_a_known_window(rig, fake):
+    fake.script("a", Fail(400, "The prompt is too long (trace 90817263)"))
+    router = rig(ONE)
+    router.ask()
+    assert router.engine.memory.windows == {"one@a": 100_000}
+
+
 def test_fallback_stays_inside_a_declared_chain(rig, fake, dialect):
     fake.script("a", Fail(500))
     fake.script("c", Fail(500))

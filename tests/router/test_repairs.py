@@ -121,3 +121,12 @@ def test_a_missing_capability_is_learned(rig, fake):
     for n in range(2):
         assert router.ask(text=f"call {n}", tools=TOOLS).status_code == 200
     assert fake.models_called == ["a", "b", "b"]
+
+
+def test_a_learned_lack_never_shuts_out_every_model_and_a_success_disproves_it(rig, fake):
+    for model in "abc":
+        fake.script(model, Fail(400, "tools are not supported"), Say("Fine"))
+    router = rig()
+    assert [router.ask(text=f"call {n}", tools=TOOLS).status_code for n in range(2)] == [400, 200]
+    router.row(1)
+    assert not router.engine.memory.lacks["one@a"]

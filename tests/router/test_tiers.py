@@ -48,7 +48,9 @@ def test_a_candidate_that_fails_its_health_check_is_passed_over(rig, fake):
     fake.script("a", Fail(500))
     with FakeProvider() as sick:
         sick.listing = None
-        assert rig(policy="tiers", providers={"two": sick.provider()}).ask().headers["x-pointsman-model"] == "three@c"
+        headers = rig(policy="tiers", providers={"two": sick.provider()}).ask().headers
+        assert headers["x-pointsman-model"] == "three@c"
+        assert "two failed its health check" in headers["x-pointsman-reason"]
         assert not sick.received
 
 

@@ -34,7 +34,8 @@ class Writer:
 
 async def shrunk(messages, writer, models=(SMALL,), limit=None, how="summarise", **settings):
     registry = Registry({model.name: model for model in models}, **settings)
-    return await shrink(request_of(chat(*messages)), how, limit, Policy(), registry, writer, model=models[0], words="")
+    request, model = request_of(chat(*messages)), models[0]
+    return await shrink(request, how, limit, Policy(), registry, writer, model=model, words="", private=model is LOCAL)
 
 
 async def test_all_but_the_last_two_turns_become_a_summary_and_an_acknowledgement():
@@ -56,6 +57,18 @@ async def test_more_is_summarised_when_two_turns_would_not_fit():
 @pytest.mark.parametrize("answer", [UpstreamError(Failure("overloaded", "down")), " "])
 async def test_a_failure_keeps_the_history(answer):
     assert await shrunk(LONG, Writer(answer)) is None
+
+
+@pytest.mark.parametrize(("others", "name", "whole"), [((), "cloud@unsized", False), ((LARGE,), "cloud@large", True)])
+async def test_a_writer_that_overflows_gives_way_or_is_shown_less(others, name, whole):
+    class Cramped(Writer):
+        async def ask(self, model, request, timeout):
+            if model.window is None and measure(request).tokens > 2000:
+                raise UpstreamError(Failure("overflow", "too long"))
+            return await super().ask(model, request, timeout)
+
+    done = await shrunk(LONG, Cramped(), (Model("cloud@unsized", CLOUD, "unsized"), *others))
+    assert (f"{name} summarised" in done.note, "could read" not in done.note) == (True, whole)
 
 
 async def test_a_single_message_cannot_be_summarised():
@@ -86,7 +99,7 @@ async def test_a_writer_is_shown_no_more_than_it_can_hold_and_the_note_says_so()
     assert "of which it could read 3" in done.note
 
 
-async def test_a_local_models_steps_are_not_shown_to_a_hosted_judge():
+async def test_a_private_conversations_steps_are_not_shown_to_a_hosted_judge():
     talk = ["now", *step("s"), *step("t")]
     done = await shrunk(talk, None, (LOCAL,), how="trim", decision_model=LARGE)
     assert labels(done.request) == ["now", "t"]

@@ -23,6 +23,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
     ("capability", (r"model_capability",)),
     ("overflow", (r"context_overflow",)),
     ("bad_generation", (r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call",)),
+    ("bad_request", (r"invalid schema for function",)),  # It quotes the caller's own names, which may say anything.
     # Allowances. Their messages speak of tokens, length and billing, so they come before the rest.
     ("quota", (r"per[ -]?day|daily|\b[tr]pd\b|monthly|weekly|per month", r"limit|quota|exceed|exhaust")),
     ("quota", (r"quota exceeded", r"limit: 0\b")),
@@ -34,7 +35,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
         "quota",
         (
             r"insufficient[_ ](?:\w+ )?(?:quota|balance|credit|funds)|exceeded[_ ](?:your )?current[_ ]quota"
-            r"|out of credits"
+            r"|out of credits|spending-limit"
             rf"|(?:{_MONEY})(?: \w+){{0,3}} (?:too low|exhausted|depleted|insufficient|been exceeded|limit|cap\b)"
             r"|(?:more|available|any|no|enough|purchase|add) credits|payment[_ ]required"
             r"|billing[_ ](?:hard|not|error|details)"
@@ -58,20 +59,25 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
         (
             r"content[_ ](?:filter|policy|management|moderation|exists risk)|responsibleai|usage polic|safety system"
             r"|flagged|inappropriate content|data_?inspection_?failed|sensitive content|considered high risk"
-            r"|prohibited_content|cyber_policy|violates? .{0,30}(?:polic|guidelines)"
+            r"|prohibited_content|cyber_policy|guardrail|blocked.{0,30}safety|content\b.{0,60}blocked"
+            r"|violates? .{0,30}(?:polic|guidelines)"
             r"|\| (?:safety|recitation|blocklist|spii) \|",
         ),
     ),
     # Size. A field that is too long, or an output cap that is too large by itself, is no overflow.
     ("bad_request", (r"string too long|string_above_max_length|array too long|at most \d+ (?:characters|items)",)),
+    ("bad_request", (r"(?:\b|_)(?:name|id|description|url)\W+(?:is |was )?too long",)),
     ("overflow", (rf"{CAP} must be at least 1, got -|`inputs` (?:tokens|must have less)",)),
     ("bad_request", (rf"{CAP}\W+(?:\d+ > \d+|must be less than or equal|is too large: \d+\. this model supports)",)),
+    ("bad_request", (r"exceeds? (?:the )?(?:model's )?max(?:imum)? (?:\w+ ){0,3}(?:output|completion) tokens",)),
     (
         "overflow",
         (
             rf"(?:max(?:imum)?|exceed\w*|over|beyond|than|fit)\b.{{0,50}}{_WINDOW}"
             rf"|{_WINDOW}.{{0,30}}(?:exceed|overflow|full)"
-            r"|(?:prompt|input|messages?|conversation|context|request)\b[^.]{0,30} too long|prompt (?:is )?too large"
+            r"|(?:prompt|input|messages?|conversation|context|request)\b[^.]{0,30} too long"
+            r"|(?:prompt|input) (?:is )?too large|input size exceeds|token limit exceeded|maximum context"
+            rf"|{_WINDOW}\W+(?:is |of )?\d|token count.{{0,40}}exceeds|exceeds the maximum number of tokens"
             r"|too[_ ]many[_ ](?:\w+[_ ]){0,2}(?:tokens|bytes)|max_prompt_tokens|max_model_len|max_seq_len"
             r"|tokens_limit_reached"
             r"|max(?:imum)? (?:\w+ )?(?:prompt|input|sequence|model) (?:length|tokens)|context (?:the )?overflow"
@@ -91,7 +97,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
             r"|(?:thinking|reasoning|reasoner)\b.{0,40}(?:not support|incompatible|cannot be used).{0,20}tool_choice"
             r"|(?:tool_choice|tools|function calling).{0,80}(?:not support|incompatible|cannot).{0,40}(?:thinking"
             r"|reasoning)"
-            r"|reasoning_effort.{0,40}(?:not support|cannot|incompatible).{0,30}tools",
+            r"|reasoning_effort.{0,200}\b(?:tools|function call)|\b(?:tools|function call).{0,200}reasoning_effort",
         ),
     ),
     ("bad_request", (r"unsupported (?:image|file|mime)\b(?! (?:input|content))|(?:image|file) format",)),
@@ -103,7 +109,8 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
             r"|\bmodels?\b(?:\W+[^\s,]+){0,2}?\W+(?:is |was |has been )?"
             r"(?:not found|does not exist|not exist|decommissioned|deprecated|retired|no longer available)"
             r"|model_not_supported|model_decommissioned|deploymentnotfound|no endpoints found for|no models? loaded"
-            r"|model identifier is invalid|(?:not|n't) have access to (?:the )?model|requested model is not supported",
+            r"|model identifier is invalid|(?:not|n't) have access to (?:the )?model|requested model is not supported"
+            r"|unsupported model\b|^model (?:is )?not supported|non-serverless model",
         ),
     ),
     ("bad_request", (r"schema|tools\.\d+\.", r"^(?!.*(?:response_format|json_schema|structured))")),
@@ -111,12 +118,16 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
         "capability",
         (r"unknown variant `(?:image|file|input_|document|developer)|requires? .{0,30}--(?:jinja|enable-auto)",),
     ),
-    ("capability", (r"not (?:a )?(?:multi-?modal|vision|vlm)|text-only|mmproj",)),
+    (
+        "capability",
+        (r"not (?:a )?(?:multi-?modal|vision|vlm)|text-only|mmproj|at most 0 image|required for image input",),
+    ),
     (
         "bad_generation",
         (
             r"failed to (?:parse|generate|call) (?:\w+ ){0,2}(?:tool|function|json|output)|error parsing tool call"
-            r"|model (?:produced|generated) invalid|^token limit reached|model output (?:limit|could not)",
+            r"|model (?:produced|generated) invalid|^token limit reached|model output (?:limit|could not)"
+            r"|tool call validation failed",
         ),
     ),
     (
@@ -134,10 +145,13 @@ _BY_STATUS: dict[int, FailureClass] = {
     403: "auth",
     404: "model_not_found",
     408: "timeout",
+    409: "overloaded",
     410: "model_not_found",
     413: "overflow",
     429: "rate_limit",
+    451: "content_filter",
     498: "overloaded",
+    499: "overloaded",
     504: "timeout",
     524: "timeout",
 }
@@ -176,6 +190,11 @@ _FEATURES = (
     ("pdf", r"pdf|\bfiles?\b|document"),
     ("tools", r"tool(?!_choice)|function"),
 )
+_ONE_USE = (
+    r"parallel|hosted tool|tool type|tool[_ ]choice (?:is|'|value)|strict|remote|urls? (?:are|is) not|\bone image"
+    r"|more than|response[_ ](?:mime|format)|json mode|streaming|web_search|animated|together|combin|same time"
+)
+"""Words of a refusal that concerns one way of using a feature, which says nothing of the feature itself."""
 _ACCEPTED = (
     r"(?:supported|valid|allowed|accepted|expected|available|one of|should be|must be)(?: \w+){0,3}?:? ?"
     rf"[\['\"`(]*(?=(?:{'|'.join(EFFORTS)})\b)"
@@ -209,7 +228,7 @@ def classify(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     refused = kind in ("bad_request", "capability")
     fault = next((name for name, pattern in _FAULTS if re.search(pattern, words)), None) if refused else None
     window, input_limit, input_tokens = figures.overflow(words) if kind == "overflow" else (None, None, None)
-    lacks = kind == "capability" and not fault
+    lacks = kind == "capability" and not fault and not re.search(_ONE_USE, words)
     return Failure(
         kind,
         message or f"The provider answered {status} with no explanation.",
@@ -217,6 +236,9 @@ def classify(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
         code=next((code for code in said.codes if not code.isdigit() and code != "response.failed"), ""),
         retry_after=figures.wait(headers, words) if kind in ("rate_limit", "quota", "overloaded", "timeout") else None,
         waiting_helps=not (kind == "rate_limit" and figures.exceeds_allowance(words)),
+        one_model=kind in ("quota", "auth")
+        and status not in (401, 402)
+        and bool(re.search(r"(?:\b|per)model\b", words)),
         window=window,
         input_limit=input_limit,
         input_tokens=input_tokens,
@@ -227,16 +249,29 @@ def classify(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     )
 
 
+def reconsidered(failure: Failure, last_read: bytes) -> Failure:
+    """A 200 that its own dialect could not read may hold an error in another, as a proxy passed it on."""
+    if (failure.kind, failure.status) != ("overloaded", 200) or last_read.lstrip().startswith(b"<"):
+        return failure
+    other = classify(200, {}, last_read)
+    return failure if other.kind == "overloaded" else other
+
+
 def _kind(status: int, words: str) -> FailureClass:
     allowed = _ALLOWED.get(status)
     for kind, patterns in _RULES:
         if (not allowed or kind in allowed) and all(re.search(pattern, words) for pattern in patterns):
             return kind
-    if not allowed and status not in (403, 502, 503, 504) and re.search(_UNSUPPORTED, words):
+    # Some servers refuse a feature with a 500, but an outage is also "not available".
+    refuses = status < 500 or (status < 502 and any(re.search(pattern, words) for _, pattern in _FEATURES))
+    if not allowed and status != 403 and refuses and re.search(_UNSUPPORTED, words):
         return "capability"
     if status in _BY_STATUS:
         return _BY_STATUS[status]
-    if 400 <= status < 500 or (not status and re.search(r"invalid[_ ](?:request|argument|prompt)", words)):
+    # A 424 reports a fault behind the provider.
+    if (400 <= status < 500 and status != 424) or (
+        not status and re.search(r"invalid[_ ](?:request|argument|prompt)", words)
+    ):
         return "bad_request"
     return "timeout" if re.search(r"timed? ?out|deadline[_ ]exceeded", words) else "overloaded"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
-_NUMBER = r"(?<![\w.-])(\d{1,3}(?:,\d{3}){1,3}|\d{1,10}k?)(?![\w-]|\.\d)"
+_NUMBER = r"(?<![\w.-])(?<!bytes: )(\d{1,3}(?:,\d{3}){1,3}|\d{1,10}k?)(?![\w-]|\.\d| (?:bytes|char))"
 _IS = r"[ `'\"(=:]*(?:is |of |to |at |for this model is |set to )?(?:only |just )?[ (=:]*"
 CAP = r"max[_ ]?(?:completion|output|new)?[_ ]?tokens"
 
@@ -25,7 +25,7 @@ _WINDOW = _patterns(
     r"context(?:[_ ](?:length|window|size|limit)){1,2}~#",
     r"(?:number of tokens allowed|max_model_len|max_seq_len|max_input_tokens|max_prompt_tokens|max(?:imum)? size)~#",
     r"range of input length should be \[\d+, #",
-    r"(?:must be <=|must have less than|supports? (?:up to|at most|only)|only supports?|can handle"
+    r"(?:must be <=|must have less than|supports? (?:up to|at most|only)|only supports?|can handle|cannot exceed"
     r"|allows?(?: up to)?) #",
     r"(?:limit|maximum|max|allowed)(?: length| tokens)?~#",
     r"\d(?: tokens)? >=? #",

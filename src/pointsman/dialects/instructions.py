@@ -7,16 +7,15 @@ from pointsman.dialects.target import Target
 
 
 def with_note(turns: list[Turn], note: str) -> list[Turn]:
-    """`turns` with `note` at the end of the opening instructions."""
-    start = _opening(turns)
-    if not start:
+    """`turns` with `note` at the end of the first instructions, which are the ones that stay the same."""
+    if not _opening(turns):
         return [Turn("system", [Text(note)]), *turns]
-    parts = turns[start - 1].parts
+    parts = turns[0].parts
     if parts and type(parts[-1]) is Text:
         parts = [*parts[:-1], replace(parts[-1], text=f"{parts[-1].text}\n\n{note}")]
     else:
         parts = [*parts, Text(note)]
-    return [*turns[: start - 1], replace(turns[start - 1], parts=parts), *turns[start:]]
+    return [replace(turns[0], parts=parts), *turns[1:]]
 
 
 def placed(turns: list[Turn], request: Request, target: Target) -> list[Turn]:

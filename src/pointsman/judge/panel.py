@@ -5,7 +5,7 @@ from msgspec import Struct
 from pointsman.catalog.model import Model
 from pointsman.catalog.providers import KNOWN, canonical
 from pointsman.catalog.registry import Registry
-from pointsman.policy import explicit
+from pointsman.policy import pins
 from pointsman.policy.decision import Situation
 from pointsman.policy.ranking import selectable
 from pointsman.presets import Policy
@@ -38,8 +38,7 @@ def panel_for(signals: Signals, registry: Registry, policy: Policy, situation: S
             return NOBODY
     elif not (registry.dispatcher or registry.decision_model):
         return NOBODY
-    chosen = explicit(signals, registry, situation)
-    private = chosen is not None and chosen.provider.local
+    private = pins.private(signals, registry, situation)
 
     def may_ask(model: Model | None) -> Model | None:
         if model is None or model.name in situation.cooling or (private and not model.provider.local):

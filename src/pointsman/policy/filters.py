@@ -107,6 +107,9 @@ def _screen(registry: Registry, demand: Demand) -> Screen:
         remarks.append("No model is funded, so the gateway will decline the call.")
     if not narrow(lambda model: _lack(model, demand)):
         raise _incapable(pool, rejected, registry, demand)
+    # A refusal may have been misread, so it never leaves a request with no model to try.
+    learned = dict(demand.lacking)
+    narrow(lambda model: _lack(model, demand, learned.get(model.name, frozenset())))
     small = dict(demand.too_small)
     if not narrow(lambda model: _tightness(small, model)):
         largest = max(small[model.name] for model in pool)
@@ -125,16 +128,16 @@ def _tightness(small: Mapping[str, int], model: Model) -> str:
     return f"its window of {small[model.name]:,} tokens is too small" if model.name in small else ""
 
 
-def _missing(model: Model, demand: Demand) -> list[str]:
-    lacks = model.lacks | dict(demand.lacking).get(model.name, frozenset())
+def _missing(model: Model, demand: Demand, refused: frozenset[Capability] = frozenset()) -> list[str]:
+    lacks = model.lacks | refused
     missing = [word for need, word in _CAPABILITIES.items() if need in demand.needs and need in lacks]
     if demand.bound_to and model.provider.dialect != demand.bound_to:
         missing.append(f"the {demand.bound_to} dialect")
     return missing
 
 
-def _lack(model: Model, demand: Demand) -> str:
-    missing = _missing(model, demand)
+def _lack(model: Model, demand: Demand, refused: frozenset[Capability] = frozenset()) -> str:
+    missing = _missing(model, demand, refused)
     return f"it lacks {' and '.join(missing)}" if missing else ""
 
 

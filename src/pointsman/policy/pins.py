@@ -14,9 +14,10 @@ UTILITY = frozenset({"classify", "compact", "shrinkwrap"})
 NAME_SHOWN = 80
 
 
-def explicit(signals: Signals, registry: Registry, situation: Situation) -> Model | None:
-    """The named or pinned model, whatever the purpose of this call."""
-    return named(signals, registry) or pinned(signals, registry, situation)[0]
+def private(signals: Signals, registry: Registry, situation: Situation) -> bool:
+    """The user named or pinned a local model, so the calls made on the side stay local too."""
+    model = named(signals, registry) or pinned(signals, registry, situation)[0]
+    return model is not None and model.provider.local
 
 
 def named(signals: Signals, registry: Registry) -> Model | None:

@@ -31,7 +31,7 @@ def next_step(failure: Failure, plight: Plight, policy: Policy) -> Step:
 
 
 def provider_wide(failure: Failure) -> bool:
-    return failure.unreachable or failure.kind in ("auth", "quota")
+    return failure.unreachable or (failure.kind in ("auth", "quota") and not failure.one_model)
 
 
 def _wait(failure: Failure, plight: Plight, policy: Policy) -> Wait | None:

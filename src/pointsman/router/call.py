@@ -79,7 +79,8 @@ class Call:
             learn(self._journal, self.model, exchange.error.failure, self._key, self._tried_keys)
         elif not self._journal.dry:
             memory = self._engine.memory
-            memory.served(self.model.name, 0 if usage.estimated else usage.input)
+            used = self._journal.signals.needs if self._job == "work" else frozenset()
+            memory.served(self.model.name, 0 if usage.estimated else usage.input, used)
             for taken in self._trail:
                 if taken.model is self.model and isinstance(taken.step, Repair):
                     if not taken.step.lasting:
@@ -171,7 +172,7 @@ class Call:
     async def _shrink(self, step: Shrink, failure: Failure) -> None:
         shrunk = await self._shrinker(self._request, step, self.model) if self._shrinker else None
         if shrunk is None:
-            raise UpstreamError(failure, f"[Limit] Nothing is left to cut for {self.model.name}: {failure.message}")
+            raise UpstreamError(failure, f"[Limit] Nothing more can be cut for {self.model.name}: {failure.message}")
         self._request, self._tokens = shrunk.request, dialects.measure(shrunk.request).tokens
         self._notes.append(shrunk.note)
 
@@ -179,9 +180,10 @@ class Call:
         if not (seconds := self._policy.health_check):
             return models[0]
         while self._passes:
-            silent = set()
+            silent: set[str] = set()
             for model in models:
                 if model.provider.name not in silent and await self._engine.client.answers(model.provider, seconds):
+                    self._notes += [f"{name} failed its health check" for name in sorted(silent)]
                     return model
                 silent.add(model.provider.name)
             self._passes -= 1

@@ -21,7 +21,7 @@ def learn(journal: Journal, model: Model, failure: Failure, key: int, tried_keys
         engine.deployment.invalidate(provider.name)  # Its facts have changed, and they decide the next call.
         return False
     if failure.kind == "overflow" and failure.window:
-        memory.learn_window(model.name, failure.window)
+        memory.learn_window(model.name, min(failure.window, model.window or failure.window))
     if failure.kind == "capability" and failure.feature in _CAPABILITIES:
         memory.learn_lack(model.name, failure.feature)
     if not failure.waiting_helps:

@@ -13,6 +13,7 @@ from pointsman.dialects.request import Request
 from pointsman.errors import PointsmanError, UpstreamError
 from pointsman.ledger.row import Row
 from pointsman.money import Usage
+from pointsman.policy import pins
 from pointsman.policy.decision import Decision
 from pointsman.recovery import Shrink
 from pointsman.router.call import Call
@@ -107,6 +108,7 @@ class Run:
             calls,
             model=model,
             words=journal.wording.words,
+            private=pins.private(journal.signals, settings.registry, self._choice.situation),
         )
 
     def _record(self, served: Model | None, usage: Usage, error: BaseException | None) -> None:

@@ -29,12 +29,16 @@ async def shrink(
     *,
     model: Model,
     words: str,
+    private: bool = False,
 ) -> Shrunk | None:
-    """None when nothing can be cut. `limit` is in the tokens of `dialects.measure`; `model` is what overflowed."""
+    """None when nothing can be cut. `limit` is in the tokens of `dialects.measure`; `model` is what overflowed.
+
+    A `private` conversation is shown to local models only.
+    """
     outline = Outline(request)
     if how == "summarise":
-        return await summarise(outline, limit, model, registry, calls)
+        return await summarise(outline, limit, model, registry, calls, private)
     judge = registry.decision_model
-    if judge is None or (model.provider.local and not judge.provider.local):
+    if judge is None or (private and not judge.provider.local):
         return trim(outline, limit, policy.keep_ratio, [])
     return trim(outline, limit, policy.keep_ratio, await unneeded(outline, words, judge, calls))

@@ -8,7 +8,7 @@ from pointsman.catalog.model import Model
 from pointsman.catalog.registry import Registry
 from pointsman.dialects import turn_tokens
 from pointsman.dialects.request import Media, Text, ToolCall, ToolResult, Turn
-from pointsman.errors import PointsmanError
+from pointsman.errors import PointsmanError, UpstreamError
 from pointsman.judge.calls import Calls, question, said
 from pointsman.policy.ranking import in_order
 from pointsman.shrink.outline import Outline, Piece, Shrunk, counted
@@ -20,6 +20,7 @@ LONGEST_SUMMARY = 2048
 """In tokens, as are the next two."""
 LONGEST_TRANSCRIPT = 100_000
 _LEAST_TRANSCRIPT = 256
+_TRIES = 4
 
 _PROSE, _TOOL_TEXT = 4000, 220
 _INSTRUCTIONS = """\
@@ -33,7 +34,7 @@ _NOTED = Turn("assistant", [Text("Noted. I will carry on from there.")])
 
 
 async def summarise(
-    outline: Outline, limit: int | None, overflowed: Model, registry: Registry, calls: Calls
+    outline: Outline, limit: int | None, overflowed: Model, registry: Registry, calls: Calls, private: bool
 ) -> Shrunk | None:
     """None when there is nothing to summarise or the summary fails: history is never dropped unread."""
     if not (older := _older(outline, limit)):
@@ -41,15 +42,22 @@ async def summarise(
     places = sorted(place for piece in older for place in piece.places)
     whole = "\n".join(line for place in places for line in _lines(outline.turns[place]))
     tokens = turn_tokens(Turn("user", [Text(whole)]))
-    rooms = [(model, _room(model, limit if model is overflowed else None)) for model in _writers(overflowed, registry)]
-    writer, room = next((pair for pair in rooms if pair[1] >= tokens), None) or max(rooms, key=lambda pair: pair[1])
-    transcript = whole if room >= tokens else clip(whole, len(whole) * room // tokens)
-    longest = min(LONGEST_SUMMARY, max(min(room // 2, (limit or room) // 4), _LEAST_TRANSCRIPT))
-    asked = replace(question(writer, _INSTRUCTIONS, transcript=transcript), max_output=longest)
-    try:
-        summary = said(await calls.ask(writer, asked, TIMEOUT))
-    except PointsmanError:
-        return None
+    writers = _writers(overflowed, registry, private)
+    rooms = {model.name: (model, _room(model, limit if model is overflowed else None)) for model in writers}
+    summary = ""
+    for _ in range(_TRIES):
+        fitting = (pair for pair in rooms.values() if pair[1] >= tokens)
+        writer, room = next(fitting, None) or max(rooms.values(), key=lambda pair: pair[1])
+        transcript = whole if room >= tokens else clip(whole, len(whole) * room // tokens)
+        longest = min(LONGEST_SUMMARY, max(min(room // 2, (limit or room) // 4), _LEAST_TRANSCRIPT))
+        asked = replace(question(writer, _INSTRUCTIONS, transcript=transcript), max_output=longest)
+        try:
+            summary = said(await calls.ask(writer, asked, TIMEOUT))
+        except PointsmanError as error:
+            if isinstance(error, UpstreamError) and error.failure.kind == "overflow":  # Its window was not known.
+                rooms[writer.name] = writer, _room(writer, min(error.failure.window or tokens, room, tokens) * 3 // 4)
+                continue
+        break
     if not summary:
         return None
     how = f"{writer.name} summarised {counted(older)}"
@@ -67,14 +75,14 @@ def _older(outline: Outline, limit: int | None) -> list[Piece]:
     return outline.pieces
 
 
-def _writers(overflowed: Model, registry: Registry) -> list[Model]:
-    """Best first. A model that we pick has the call's own payer, and a local model's history stays local."""
+def _writers(overflowed: Model, registry: Registry, private: bool) -> list[Model]:
+    """Best first. A model that we pick has the call's own payer."""
     chosen, standard = (registry.models.get(name) for name in (registry.summariser, registry.roles.get("standard", "")))
     if standard and standard.payer == "credits" and overflowed.payer != "credits":
         standard = None  # A gateway sets that role, so it is not the user's consent.
     others = (model for model in in_order(registry, ("B", "A", "C", "S")) if model.payer == overflowed.payer)
     writers = [chosen, standard, overflowed, *others]
-    return [model for model in writers if model and (model.provider.local or not overflowed.provider.local)]
+    return [model for model in writers if model and (model.provider.local or not private)]
 
 
 def _room(model: Model, limit: int | None) -> int:

@@ -45,9 +45,11 @@ class Memory:
     def learn_lack(self, name: str, capability: Capability) -> None:
         self.lacks = {**self.lacks, name: self.lacks.get(name, frozenset()) | {capability}}
 
-    def served(self, name: str, input_tokens: int) -> None:
-        """A success ends a rest, and disproves a learned window that it exceeded."""
+    def served(self, name: str, input_tokens: int, used: frozenset[Capability]) -> None:
+        """A success ends a rest, and disproves a learned window that it exceeded or a lack of what it used."""
         self.rests.end(name)
+        if name in self.lacks and self.lacks[name] & used:
+            self.lacks = {**self.lacks, name: self.lacks[name] - used}
         if input_tokens > self.windows.get(name, input_tokens):
             self.windows = {other: window for other, window in self.windows.items() if other != name}
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pointsman.catalog.model import Provider
 from pointsman.config import Timeouts
 from pointsman.dialects import Outbound, Relay
+from pointsman.dialects.failures import reconsidered
 from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream.client import Client
 from pointsman.upstream.watchdog import Watchdog
@@ -45,6 +46,7 @@ class Exchange:
             passed = {name: caller_headers[name] for name in _PASSED_HEADERS if name in caller_headers}
         self._dog.waiter = asyncio.current_task()
         self._dog.start(seconds)
+        last_read = b""
         try:
             self._response = await client.open(
                 self._provider,
@@ -57,9 +59,13 @@ class Exchange:
             )
             self._content = self._response.content
             while not (self.first or self.done):
-                self.first = self._relayed(await self._content.readany())
+                chunk = await self._content.readany()
+                last_read = chunk or last_read
+                self.first = self._relayed(chunk)
         except BaseException as error:
             await self.aclose()
+            if isinstance(error, UpstreamError):
+                error.failure = reconsidered(error.failure, last_read)
             raise self._explain(error, f"gave no answer within {seconds:g} s") from None
         self._dog.waiter = None
         if not self.done:
