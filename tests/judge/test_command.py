@@ -1,5 +1,6 @@
 import pytest
 
+from pointsman.router.side import SideCalls
 from pointsman.testing import Fail, Say
 
 ASKED = ("Free some space", "run_command", '{"command": "rm -rf ~/.cache"}')
@@ -24,6 +25,13 @@ def test_a_failure_gives_nothing_and_nobody_else_is_asked(load, fake, answer):
     fake.script("judge", answer)
     assert load("tiers", dispatcher_model="side@judge").explain_command(*ASKED) is None
     assert fake.models_called == ["judge"]
+
+
+def test_it_is_given_ten_seconds(load, fake, monkeypatch):
+    limits, ask = [], SideCalls.ask
+    monkeypatch.setattr(SideCalls, "ask", lambda *args: limits.append(args[-1]) or ask(*args[:-1], 0.05))
+    fake.script("judge", Say("Too late.", delay=30))
+    assert (load("tiers", dispatcher_model="side@judge").explain_command(*ASKED), limits) == (None, [10])
 
 
 def test_nothing_without_a_dispatcher_or_for_a_command_too_long_to_read_whole(load, fake):

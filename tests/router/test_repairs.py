@@ -115,6 +115,14 @@ def test_a_signature_of_unknown_origin_is_sent_once_and_stripped_when_refused(ri
     assert sealed == [True, False, False]
 
 
+@pytest.mark.parametrize("effort", [{}, {"reasoning_effort": "high"}])
+def test_tools_get_effort_none_even_when_the_refusal_does_not_speak_of_them(rig, fake, effort):
+    fake.script(
+        "a", refusing("Bad REASONING_EFFORT for this call", lambda body: body.get("reasoning_effort") != "none")
+    )
+    assert rig(ONE).ask(tools=TOOLS, **effort).status_code == 200
+
+
 def test_a_missing_capability_is_learned(rig, fake):
     fake.script("a", Fail(400, "a does not support tools"))
     router = rig()

@@ -39,7 +39,9 @@ def _setting(what: str, **change: object) -> Callable[[Failure, Plight], Repair]
 def _effort(failure: Failure, plight: Plight) -> Repair | None:
     """Use the levels that the provider lists. Else move one level towards medium; at the third refusal, send none."""
     if (sent := plight.effort) is None:
-        return None
+        # With no effort sent, what is refused can only be the model's default, which tools may not go with.
+        refuses_default = plight.tools and "reasoning_effort" in failure.message.lower()
+        return _tools_with_reasoning(failure, plight) if refuses_default else None
     levels = tuple(effort for effort in EFFORTS if effort in failure.efforts and effort != sent)
     if not levels and sum(taken.failure.fault == "effort" for taken in plight.here(Repair)) < 2:
         at = EFFORTS.index(sent)
@@ -98,7 +100,7 @@ _REPAIRS: dict[str, tuple[Callable[[Failure, Plight], Repair | None], int]] = {
     # cause: the repair, and how often one request may try it on one model
     "overflow": (_room_for_output, 2),
     "tools_with_reasoning": (_tools_with_reasoning, 1),
-    "effort": (_effort, 3),
+    "effort": (_effort, 4),
     "output_cap": (_output_cap, 2),
     "cap_field": (_cap_field, 1),
     "seal": (_seal, 1),

@@ -77,6 +77,7 @@ class Plight(Struct, frozen=True, kw_only=True):
     effort: Effort | None = None
     max_output: int | None = None
     """The effort and the output cap that were sent."""
+    tools: bool = False
     forced_tool: bool = False
     spare_key: bool = False
 

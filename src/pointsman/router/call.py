@@ -165,6 +165,7 @@ class Call:
             tokens=self._tokens,
             effort=sent.effort if sent else None,
             max_output=sent.max_output if sent else None,
+            tools=bool(self._request.tools),
             forced_tool=choice is not None and choice.mode == "required",
             spare_key=spare_key,
         )
