@@ -11,7 +11,7 @@ from pointsman.cli.common import config_option, plain
 
 PORT = 7468
 NO_PROVIDER = """No provider is set up, so there is no model to choose. To add one, do any of these:
-  - Set a key, such as OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY, and run `pointsman model`.
+  - Set OPENAI_API_KEY and run `pointsman model add openai`. Likewise for anthropic, gemini and others.
   - List models as provider@model under "models" in {path}.
   - Set POINTSMAN_ENDPOINT_URL to use one server, such as llama.cpp or Ollama.
 `pointsman demo` shows routing with no key."""
