@@ -30,8 +30,12 @@ class Postgres:
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="pointsman-postgres-"))
+        self._wrapper = []
         if self._user:
-            shutil.chown(self._folder, self._user)
+            try:
+                shutil.chown(self._folder, self._user)
+            except OSError:  # This is a user namespace with no other user, so root takes another name in a new one.
+                self._user, self._wrapper = None, ["unshare", "--map-user=nobody"]
         self._run("initdb", "-D", "data", "-U", "gateway", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         settings = f"port = {self._port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
         with open(self._folder / "data" / "postgresql.conf", "a") as file:
@@ -60,7 +64,7 @@ class Postgres:
         return self._run("pg_dump", self._url)
 
     def _run(self, program, *arguments):
-        command = [self._programs / program, *arguments]
+        command = [*self._wrapper, self._programs / program, *arguments]
         done = subprocess.run(command, cwd=self._folder, user=self._user, capture_output=True, check=False)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout

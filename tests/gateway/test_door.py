@@ -158,6 +158,8 @@ def test_bad_bodies_and_routes_get_typed_errors(gateway):
     for body in (b"", b"[]", b"{", b'{"model": "big"}', b'{"model": "\xff"}', b"[" * 100_000):
         assert refusal(gw.http.post("/v1/chat/completions", content=body, headers=json)) == (400, "invalid_request")
         assert refusal(gw.http.put("/v1/byok/keys/north", content=body, headers=json)) == (400, "invalid_request")
+    tool, other = ({"type": "function", "function": {"name": name}} for name in ("read", "write"))
+    assert refusal(gw.ask(tools=[tool], tool_choice=other)) == (400, "invalid_request")
     assert refusal(gw.http.get("/v1/nothing")) == (404, "not_found")
     assert refusal(gw.http.post("/v1/models")) == (405, "method_not_allowed")
     counted = gw.http.post(

@@ -73,14 +73,15 @@ def test_without_its_database_it_refuses_and_later_makes_the_debit_it_owed(
     assert PASSWORD not in caplog.text
 
 
-def test_a_database_that_stays_locked_is_a_503(gateway, fake, monkeypatch):
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.05)
+@pytest.mark.parametrize("gives_up", [database, meter], ids=["the driver gives up", "the driver hangs"])
+def test_a_database_that_stays_locked_is_a_503(gateway, fake, monkeypatch, gives_up):
+    monkeypatch.setattr(gives_up, "WAIT_SECONDS", 0.05)
     gw = gateway()
     with closing(sqlite3.connect(gw.path.parent / "gateway.db")) as rival:
         rival.execute("BEGIN IMMEDIATE")
-        assert refusal(gw.ask()) == (503, "database_unavailable")
+        assert refusal(gw.ask()) == refusal(gw.ask()) == (503, "database_unavailable")
     assert not fake.received
-    assert gw.ask().status_code == 200
+    eventually(lambda: gw.ask().status_code == 200)
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -48,6 +48,7 @@ class Call:
         """Every refusal is raised before a byte is sent."""
         request, offer = self._request, self._offer
         gate.check_self_contained(request)
+        gate.check_tool_choice(request)
         if not self._own:
             self._request, self._notes = gate.at_list_price(request)
         size = dialects.measure(request)

@@ -23,12 +23,24 @@ WAIT_SECONDS = 8
 _MIGRATION_LOCK = 0x706F696E74
 _DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
 _ON_CONNECT = {
-    "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON"),
+    "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA foreign_keys = ON"),
     # A replica that freezes in the middle of a transaction must not keep an organisation's row locked.
     "postgresql": (
         f"SET lock_timeout = '{WAIT_SECONDS}s'",
         f"SET idle_in_transaction_session_timeout = '{WAIT_SECONDS}s'",
     ),
+}
+_OPENINGS = {
+    "sqlite": {
+        "write": ("PRAGMA synchronous = FULL", "BEGIN IMMEDIATE"),
+        "jot": ("PRAGMA synchronous = NORMAL", "BEGIN IMMEDIATE"),
+        "read": ("BEGIN",),
+    },
+    "postgresql": {
+        "write": (),
+        "jot": ("SET LOCAL synchronous_commit = off",),
+        "read": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",),
+    },
 }
 
 
@@ -43,7 +55,7 @@ class Database:
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         url = _url(environ)
         self.embedded = url.get_backend_name() == "sqlite"
-        self._engine = _engine(url)
+        self._engine, self._openings = _engine(url), _OPENINGS[url.get_backend_name()]
         if not self.embedded:
             self._migrate()
             return
@@ -55,21 +67,24 @@ class Database:
 
     def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `work` as one transaction. On SQLite it is the only writer; elsewhere it locks the rows it needs."""
-        return self._run("BEGIN IMMEDIATE" if self.embedded else "", lambda it: work(it, *args, **kwargs))
+        return self._run("write", lambda it: work(it, *args, **kwargs))
+
+    def jot(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `write`, but it does not wait for the disk, so a power cut may undo the whole transaction."""
+        return self._run("jot", lambda it: work(it, *args, **kwargs))
 
     def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `work` on one snapshot, and holds up no writer."""
-        opening = "BEGIN" if self.embedded else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        return self._run(opening, lambda it: work(it, *args, **kwargs))
+        return self._run("read", lambda it: work(it, *args, **kwargs))
 
     def close(self) -> None:
         self._engine.dispose()
 
-    def _run(self, opening: str, work: Callable[[Connection], T], *, again: bool = True) -> T:
+    def _run(self, kind: str, work: Callable[[Connection], T], *, again: bool = True) -> T:
         with _translated(), self._engine.connect() as connection:
             try:
-                if opening:
-                    connection.exec_driver_sql(opening)
+                for statement in self._openings[kind]:
+                    connection.exec_driver_sql(statement)
                 result = work(connection)
             except DBAPIError as error:
                 if not (again and error.connection_invalidated):
@@ -78,7 +93,7 @@ class Database:
                 connection.commit()
                 return result
         # The connection had died in the pool, as all do when the server restarts. Nothing was committed.
-        return self._run(opening, work, again=False)
+        return self._run(kind, work, again=False)
 
     def _migrate(self) -> None:
         if self.read(_revision) != REVISION:

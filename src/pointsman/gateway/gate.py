@@ -39,6 +39,12 @@ def check_self_contained(request: Request) -> None:
         _check_parts(turn.parts)
 
 
+def check_tool_choice(request: Request) -> None:
+    choice = request.tool_choice
+    if choice and (unknown := set(choice.names) - {tool.name for tool in request.tools}) and not request.hosted_tools:
+        raise RequestError(f"`tool_choice` names a tool that is not among `tools`: {gaps.listed(sorted(unknown))}.")
+
+
 def check_capabilities(size: Measure, offer: Offer) -> None:
     if missing := size.needs & offer.model.lacks:
         nouns = " or ".join(noun for need, noun in _NOUNS.items() if need in missing)

@@ -95,7 +95,7 @@ class Meter:
     async def tend(self) -> None:
         """Renews this process's holds, makes the debits that are owed, and frees the holds of dead processes."""
         if holding := list(self.open):
-            await self._on_thread(lambda: self._database.write(batch.renew, holding, self._clock()))
+            await self._on_thread(lambda: self._database.jot(batch.renew, holding, self._clock()))
         await self._settle_owed()
         while lapsed := await self._on_thread(lambda: self._database.read(batch.lapsed, self._clock())):
             await self._commit(lapsed)
@@ -141,8 +141,11 @@ class Meter:
         self._draining = None
 
     async def _commit(self, errands: Sequence[Errand]) -> list[object]:
-        results = await self._on_thread(lambda: self._database.write(batch.run, errands, self._clock()))
-        self.open.difference_update(errand.id for errand in errands if isinstance(errand, Settle))
+        settled = [errand.id for errand in errands if isinstance(errand, Settle)]
+        # Holds and rate counts last only seconds, so only a debit is worth waiting for the disk.
+        commit = self._database.write if settled else self._database.jot
+        results = await self._on_thread(lambda: commit(batch.run, errands, self._clock()))
+        self.open.difference_update(settled)
         return results
 
     async def _settle_owed(self) -> None:
