@@ -39,14 +39,24 @@ def read_request(
     try:
         request = _decode(dialect, body.removeprefix(BOM_UTF8))
     except RecursionError:
-        raise _too_deep() from None
+        raise too_deep() from None
     except UnicodeDecodeError:
         raise RequestError("The request body is not valid UTF-8.") from None
+    if (request.max_output or 0) >= 2**63:
+        raise RequestError("The limit on output tokens is too large for a 64-bit number.")
     if model is not None:
         request = replace(request, model=model)
     if stream is not None:
         request = replace(request, stream=stream, json_array=json_array)
     return request
+
+
+def without_history(request: Request) -> Request:
+    """All that writing its reply needs. A stream can last for minutes, and a conversation can take megabytes."""
+    if request.size <= _SMALL_BODY:
+        return request
+    fields = {name: raw for name, raw in request.fields.items() if name != _CONVERSATION[request.dialect]}
+    return replace(request, turns=request.turns[-1:], fields=fields)
 
 
 def _decode(dialect: Dialect, body: bytes) -> Request:
@@ -92,9 +102,9 @@ def _fields(body: bytes) -> dict[str, Raw]:
 
 def _checked(fields: dict[str, Raw], body: bytes, conversation: str) -> dict[str, Raw]:
     if _may_be_deep(body) and _is_deep(body):
-        raise _too_deep()
+        raise too_deep()
     for name, raw in fields.items():
-        if name != conversation:  # Its codec decodes that one, and so checks it.
+        if name != conversation or len(body) <= _SMALL_BODY:  # Of a large one, the codec checks what it decodes.
             str(raw, "utf-8")
     return fields
 
@@ -112,5 +122,5 @@ def _is_deep(body: bytes) -> bool:
     return MAX_DEPTH + 1 in accumulate(memoryview(brackets.translate(_STEPS)).cast("b"))
 
 
-def _too_deep() -> RequestError:
+def too_deep() -> RequestError:
     return RequestError(f"The request body is nested more than {MAX_DEPTH} levels deep.")

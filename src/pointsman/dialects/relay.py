@@ -9,6 +9,7 @@ from pointsman.dialects.assembly import ending_of, fold, unfold
 from pointsman.dialects.book import SealBook
 from pointsman.dialects.codec import Head, StreamWriter
 from pointsman.dialects.codecs import CODECS, worded
+from pointsman.dialects.intake import without_history
 from pointsman.dialects.outbound import Outbound
 from pointsman.dialects.reply import Ending, Event, Failed, TextDelta
 from pointsman.dialects.request import Request
@@ -22,6 +23,7 @@ from pointsman.money import Usage
 MAX_REPLY = 64 * 1024 * 1024
 """The most that is ever buffered: one unstreamed reply, one frame, or the events before the first content."""
 
+_MOST_TOKENS = 10**9
 _RESPONSE_ID = re.compile(rb'"id":\s*"(resp_[\w-]+)"')
 
 
@@ -36,10 +38,12 @@ class Relay:
         self.ended = False
         """The reply is whole and its usage final, though the provider may not have hung up yet."""
         self.content_type = "text/event-stream" if request.stream and not request.json_array else "application/json"
+        self._witness = Witness(request, outbound.target, book)
+        self._input_tokens = head.input_tokens or measure(request).tokens
+        request = without_history(request)
         self._request, self._target, self._head, self._book = request, outbound.target, head, book
         self._dialect, self._rename = outbound.dialect, rename
         self._verbatim = request.dialect == outbound.dialect and not outbound.origins
-        self._witness = Witness(request, outbound.target, book)
         self._restorer = Restorer(outbound.origins) if outbound.origins else None
         quirks = outbound.target.quirks
         salvages = quirks.salvage and outbound.tools and outbound.dialect == "chat" and not request.output_format
@@ -65,13 +69,14 @@ class Relay:
     @property
     def usage(self) -> Usage:
         """As reported. What was not reported, as in a stream that was cut, is estimated from what came."""
-        if self._ending and self._ending.usage:
-            return self._ending.usage
-        known = self._reader.usage or Usage()
-        if self._reader.usage and self._reader.ending():
-            return known
+        if self._ending and (final := _believed(self._ending.usage)):
+            return final
+        reported = _believed(self._reader.usage)
+        if reported and self._reader.ending():
+            return reported
+        known = reported or Usage()
         output = self._sample.tokens(self._target) if self._framer else output_tokens(self._events)
-        fresh = known.fresh if known.input else self._head.input_tokens or measure(self._request).tokens
+        fresh = known.fresh if known.input else self._input_tokens
         return replace(known, fresh=fresh, output=max(known.output, output), estimated=True)
 
     def feed(self, chunk: bytes) -> bytes:
@@ -240,6 +245,11 @@ class Relay:
         self._note_stored(body)
         self._ready.append(frames.renamed(body, self._dialect, self._head.model) if self._rename else body)
         return self._release()
+
+
+def _believed(usage: Usage | None) -> Usage | None:
+    """A wild count would be billed, and would use up a budget."""
+    return usage if usage and usage.input + usage.output + usage.reasoning <= _MOST_TOKENS else None
 
 
 def _bound(size: int) -> int:

@@ -13,15 +13,18 @@ from pointsman.dialects.target import Target
 from pointsman.errors import UpstreamError
 
 _MOST_SAMPLED = 256 * 1024
+_MOST_REWRITES = 32
+"""Each seal after the first call rewrites the whole thought."""
 
 
 class Witness:
-    __slots__ = ("_book", "_call", "_request", "_target", "_thinking")
+    __slots__ = ("_book", "_call", "_caller", "_rewrites", "_target", "_thinking", "_thread")
 
     def __init__(self, request: Request, target: Target, book: SealBook) -> None:
         self._call: CallStart | None = None  # The first: reasoning belongs to the turn that it opens.
-        self._request, self._target, self._book = request, target, book
+        self._caller, self._thread, self._target, self._book = request.dialect, thread_of(request), target, book
         self._thinking: list[Event] = []
+        self._rewrites = 0
 
     def see(self, event: Event) -> None:
         """Writes to the book at once: the client may send its next request before this stream has closed."""
@@ -41,14 +44,17 @@ class Witness:
     def _keep(self) -> None:
         call, target = self._call, self._target
         # A Messages or Responses caller gets its own dialect's reasoning whole, and chooses what to send back.
-        if not call or (self._request.dialect == target.dialect and target.dialect in ("messages", "responses")):
+        if not call or (self._caller == target.dialect and target.dialect in ("messages", "responses")):
+            return
+        self._rewrites += 1
+        if self._rewrites > _MOST_REWRITES:
             return
         parts = fold(self._thinking, Ending("end")).parts
         reasoning = tuple(
             it for it in parts if isinstance(it, Reasoning) and (it.seal or target.quirks.reasoning_field)
         )
         if reasoning or call.seal:
-            self._book.keep(target.issuer, thread_of(self._request), call.id, Thought(reasoning, call.seal))
+            self._book.keep(target.issuer, self._thread, call.id, Thought(reasoning, call.seal))
 
 
 class Sample:

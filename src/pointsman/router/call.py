@@ -112,6 +112,7 @@ class Call:
         exchange = Exchange(provider, keys[self._key], self._relay, journal.settings.config.timeouts)
         await exchange.open(engine.client, outbound, self._headers)
         self._notes += outbound.notes
+        del self._request, self.outbound  # No other attempt can follow, and a stream may last for minutes.
         return exchange
 
     async def _check(self, key: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
 from types import TracebackType
 from typing import Self
 
@@ -35,6 +36,7 @@ class Run:
 
     def __init__(self, engine: Engine, request: Request, headers: Mapping[str, str]) -> None:
         self._engine, self._request, self._headers = engine, request, headers
+        self._dialect, self._stream = request.dialect, request.stream
         self._decision: Decision | None = None
         self._first_token: float | None = None
 
@@ -56,7 +58,7 @@ class Run:
                 decision,
                 settings.policy,
                 headers=self._headers,
-                shrinker=self._shrink,
+                shrinker=partial(_shrink, self._choice),
             )
             self.exchange = await self._call.open()
         except BaseException as error:
@@ -65,6 +67,7 @@ class Run:
             self._record(None, (journal.attempts[-1].usage if journal.attempts else None) or Usage(), error)
             raise
         self._first_token = journal.elapsed()
+        del self._request
         return self
 
     async def __aexit__(
@@ -96,21 +99,6 @@ class Run:
         model, reasons = self._call.model, (*self._decision.reasons, *self._journal.notes)
         return replace(self._decision, model=model.name, tier=model.tier, reasons=reasons)
 
-    async def _shrink(self, request: Request, step: Shrink, model: Model) -> Shrunk | None:
-        journal, settings = self._journal, self._journal.settings
-        calls = SideCalls(journal, "shrink")
-        return await shrink(
-            request,
-            step.how,
-            step.limit,
-            settings.policy,
-            settings.registry,
-            calls,
-            model=model,
-            words=journal.wording.words,
-            private=pins.private(journal.signals, settings.registry, self._choice.situation),
-        )
-
     def _record(self, served: Model | None, usage: Usage, error: BaseException | None) -> None:
         journal, choice, memory = self._journal, self._choice, self._engine.memory
         settings, signals, now = journal.settings, journal.signals, self._engine.clock.now()
@@ -125,8 +113,8 @@ class Run:
         self.row = Row(
             id=journal.id,
             at=journal.at,
-            dialect=self._request.dialect,
-            stream=self._request.stream,
+            dialect=self._dialect,
+            stream=self._stream,
             preset=settings.policy.preset,
             signals=signals,
             situation=choice.situation,
@@ -148,6 +136,22 @@ class Run:
             prompt=journal.wording.words if settings.config.ledger.prompts else "",
         )
         self._engine.record(self.row, settings)
+
+
+async def _shrink(choice: Choice, request: Request, step: Shrink, model: Model) -> Shrunk | None:
+    journal, settings = choice.journal, choice.journal.settings
+    calls = SideCalls(journal, "shrink")
+    return await shrink(
+        request,
+        step.how,
+        step.limit,
+        settings.policy,
+        settings.registry,
+        calls,
+        model=model,
+        words=journal.wording.words,
+        private=pins.private(journal.signals, settings.registry, choice.situation),
+    )
 
 
 def _payer(model: Model, billing: Billing | None) -> Payer:

@@ -70,6 +70,7 @@ class RouterApp:
             await asgi.respond(send, route.count(request), {})
             return
         run = Run(self.engine, request, headers)
+        del request  # The run lets go of it once the answer has begun.
         self._activity.under_way[run] = self.engine.clock.now()
         traced = tracing.incoming.set(headers)
         try:

@@ -9,6 +9,8 @@ import uvicorn
 
 from pointsman.errors import PointsmanError
 from pointsman.web.asgi import App
+from pointsman.web.callers import Connection
+from pointsman.web.process import dedicate
 
 DRAIN_SECONDS = 120
 
@@ -35,6 +37,7 @@ def _server(app: App, drain: int) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         interface="asgi3",
+        http=Connection,
         ws="none",
         log_config=None,
         access_log=False,  # A Gemini client may put its key in the URL.
@@ -48,6 +51,7 @@ def _server(app: App, drain: int) -> uvicorn.Server:
 
 def serve(app: App, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM, after which calls under way may finish."""
+    dedicate()
     _server(app, DRAIN_SECONDS).run([listener])
 
 
