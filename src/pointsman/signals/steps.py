@@ -20,25 +20,22 @@ REPAIR_DENIALS = 2
 
 _EDGES = 480  # A tool reports its status at one end of its output.
 _EDITS = ("edit", "patch", "write_file", "replace")
-_OUTCOMES: tuple[tuple[Outcome, re.Pattern[str]], ...] = (
-    (
-        "denied",
-        re.compile(
-            r"user (?:doesn't want to|rejected|denied|declined)|(?:rejected|denied|cancelled|aborted) by (?:the )?user"
-            r"|permission to use \S+ .{0,80}denied|\[operation cancelled\]"
-        ),
-    ),
-    ("unparsable", re.compile(r"(?:syntax|indentation)error: ")),
-    (
-        "failed",
-        re.compile(
-            r"(?:exit(?:ed with)?[ _](?:code|status)|return ?code)[\"':=> ]{1,4}-?[1-9]"
-            r"|\A(?:error\b|fatal:|\{\"error\")|traceback \(most recent call last\)|apply_patch verification failed"
-            r"|\b[1-9]\d{0,5} (?:failed|failing)\b|^(?:--- )?fail(?:ed)?[ :\t]|: command not found",
-            re.MULTILINE,
-        ),
-    ),
+_SIGNS: tuple[tuple[Outcome, str, str], ...] = (
+    ("denied", "user ", r"user (?:doesn't want to|rejected|denied|declined)"),
+    ("denied", "ed by ", r"(?:rejected|denied|cancelled|aborted) by (?:the )?user"),
+    ("denied", "denied", r"permission to use \S+ .{0,80}denied"),
+    ("denied", "cancelled", r"\[operation cancelled\]"),
+    ("unparsable", "error: ", r"(?:syntax|indentation)error: "),
+    ("failed", "", r"\A(?:error\b|fatal:|\{\"error\")"),
+    ("failed", "exit", r"exit(?:ed with)?[ _](?:code|status)[\"':=> ]{1,4}-?[1-9]"),
+    ("failed", "code", r"return ?code[\"':=> ]{1,4}-?[1-9]"),
+    ("failed", "traceback", r"traceback \(most recent call last\)"),
+    ("failed", "fail", r"(?m)\b[1-9]\d{0,5} (?:failed|failing)\b|^(?:--- )?fail(?:ed)?[ :\t]"),
+    ("failed", "apply_patch", r"apply_patch verification failed"),
+    ("failed", "not found", r": command not found"),
 )
+"""The first that matches decides. A pattern is tried only where its cue occurs, which is far quicker to find."""
+_OUTCOMES = [(outcome, cue, re.compile(pattern)) for outcome, cue, pattern in _SIGNS]
 
 
 class Step(Struct, frozen=True, gc=False):
@@ -117,7 +114,10 @@ def _steps(turns: list[Turn], place: int) -> list[Step]:
 @lru_cache(maxsize=1024)  # Each request of a tool loop repeats the results of the one before.
 def _outcome(edges: str, is_error: bool) -> Outcome:
     text = edges.lower()
-    return next((outcome for outcome, pattern in _OUTCOMES if pattern.search(text)), "failed" if is_error else "ok")
+    for outcome, cue, pattern in _OUTCOMES:
+        if cue in text and pattern.search(text):
+            return outcome
+    return "failed" if is_error else "ok"
 
 
 def _standing_failures(steps: list[Step]) -> list[Step]:

@@ -93,18 +93,26 @@ def _contents(turns: list[Turn], native: bool) -> list[Members]:
     spoken = [Turn("user", turn.parts) if turn.role == "system" else turn for turn in turns if _speaks(turn)]
     for turn in prompted(gathered(spoken), turns):
         if turn.role == "assistant":
-            for part in turn.parts:
+            parts = []
+            for part in _resealed(turn.parts) if not native and Reasoning in map(type, turn.parts) else turn.parts:
                 if type(part) is ToolCall:
                     calls[part.id] = (calls[part.id][0] if part.id in calls else len(calls), part.name)
-            if parts := list(filter(None, map(write_part, _resealed(turn.parts, native)))):
+                if written := write_part(part):
+                    parts.append(written)
+            if parts:
                 contents.append({"role": "model", "parts": parts})
         else:
-            contents += [{"role": "user", "parts": parts} for parts in _said(turn.parts, calls, native) if parts]
+            for parts in _said(turn.parts, calls, native):
+                if parts:
+                    contents.append({"role": "user", "parts": parts})
     return contents
 
 
 def _speaks(turn: Turn) -> bool:
-    return any(type(part) is not Text or part.text or part.seal for part in turn.parts)
+    for part in turn.parts:  # noqa: SIM110  A generator for each turn is a tenth of the whole encoding.
+        if type(part) is not Text or part.text or part.seal:
+            return True
+    return False
 
 
 def _said(parts: list[Part], calls: dict[str, tuple[int, str]], native: bool) -> list[list[object]]:
@@ -126,9 +134,9 @@ def _said(parts: list[Part], calls: dict[str, tuple[int, str]], native: bool) ->
     return [responses + rest] if native else [responses, rest]
 
 
-def _resealed(parts: list[Part], native: bool) -> Iterator[Part]:
+def _resealed(parts: list[Part]) -> Iterator[Part]:
     """Puts back on its part each seal that travelled as reasoning with no words, in a dialect with no place for it."""
-    if native or len(parts) == 1:
+    if len(parts) == 1:
         yield from parts
         return
     seal = None

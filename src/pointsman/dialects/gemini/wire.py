@@ -88,7 +88,7 @@ class _Call(Struct, gc=False):
             if arguments != "null":
                 raise RequestError("Invalid `functionCall.args`: Expected `object`.")
             arguments = "{}"
-        return ToolCall(self.id or "", self.name, arguments, seal=seal)
+        return ToolCall(self.id or "", self.name, arguments, "", False, seal)
 
 
 class _Plain(Struct, gc=False, forbid_unknown_fields=True):
@@ -99,7 +99,14 @@ class _Plain(Struct, gc=False, forbid_unknown_fields=True):
     error: Raw = parsing.NULL
 
 
+class _Output(Struct, gc=False, forbid_unknown_fields=True):
+    """The usual one. It is also how a result is written, so its wire form need not be kept."""
+
+    output: str
+
+
 _PLAIN = Decoder(_Plain)
+_OUTPUT = Decoder(_Output)
 
 
 def response_text(response: Raw) -> tuple[str, bool]:
@@ -124,13 +131,16 @@ class Response(Struct, gc=False):
     parts: list[_Attachment] | None = None
 
     def part(self, call_id: str) -> ToolResult:
-        if opens(self.response) != "{" and self.response != parsing.NULL:
-            raise RequestError("Invalid `functionResponse.response`: Expected `object`.")
-        text, failed = response_text(self.response)
+        try:
+            text, failed, origin = _OUTPUT.decode(self.response).output, False, None
+        except (DecodeError, UnicodeDecodeError):
+            if opens(self.response) != "{" and self.response != parsing.NULL:
+                raise RequestError("Invalid `functionResponse.response`: Expected `object`.") from None
+            (text, failed), origin = response_text(self.response), Foreign("gemini", "response", self.response)
         content: list[Text | Media | Foreign] = [Text(text)]
         if self.parts:
             content += filter(None, [part.attached() for part in self.parts])
-        return ToolResult(call_id, content, failed, origin=Foreign("gemini", "response", self.response))
+        return ToolResult(call_id, content, failed, None, origin)
 
 
 class _LoosePart(_Attachment):

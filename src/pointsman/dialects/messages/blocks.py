@@ -33,10 +33,10 @@ def is_sendable(part: Part) -> bool:
 
 def block(part: Part) -> object:
     if type(part) is Text:
-        return _text(part)
+        return _text(part) if part.cache or part.origin else {"type": "text", "text": part.text}
     if type(part) is ToolCall:
         call: Members = {"type": "tool_use", "id": part.id, "name": part.name, "input": as_object(part.arguments)}
-        return finished(call, part.cache, part.origin)
+        return finished(call, part.cache, part.origin) if part.cache or part.origin else call
     if type(part) is ToolResult:
         return _result(part)
     if isinstance(part, Reasoning):
@@ -58,8 +58,7 @@ def _text(part: Text) -> Members:
         came = read_block(origin.raw, origin.type)
         if isinstance(came, Text) and came.text == part.text:
             return finished({}, part.cache, origin)
-    text: Members = {"type": "text", "text": part.text}
-    return finished(text, part.cache, None) if part.cache else text
+    return finished({"type": "text", "text": part.text}, part.cache, None)
 
 
 def _thinking(part: Reasoning) -> Members:
@@ -83,8 +82,8 @@ def _media(part: Media) -> Members:
 
 
 def _result(part: ToolResult) -> Members:
-    content = list(map(block, filter(is_sendable, part.content)))
+    content = [block(inner) for inner in part.content if is_sendable(inner)]
     result: Members = {"type": "tool_result", "tool_use_id": part.call_id, "content": content or ""}
     if part.is_error:
         result |= {"is_error": True, "content": content or "The tool failed."}  # An empty error is refused.
-    return finished(result, part.cache, part.origin)
+    return finished(result, part.cache, part.origin) if part.cache or part.origin else result

@@ -57,15 +57,24 @@ def _settings(request: Request) -> Settings:
 
 
 def _messages(turns: list[Turn], quirks: Quirks) -> list[Members]:
-    kept = [Turn(turn.role, parts) for turn in turns if (parts := list(filter(is_sendable, turn.parts)))]
+    kept = [turn for turn in turns if turn.parts]
+    if not all(is_sendable(part) for turn in kept for part in turn.parts):
+        kept = [Turn(turn.role, parts) for turn in turns if (parts := list(filter(is_sendable, turn.parts)))]
     for index, turn in enumerate(kept):
         if turn.role == "system" and not _stays_system(kept, index, quirks):
             kept[index] = Turn("user", turn.parts)
     kept = prompted(gathered(kept), turns)
     last = kept[-1].parts
     if kept[-1].role == "assistant" and isinstance(last[-1], Text):
-        last[-1] = replace(last[-1], text=last[-1].text.rstrip())  # A prefill may not end in white space.
-    return [{"role": turn.role, "content": _content(turn)} for turn in kept]
+        # A prefill may not end in white space.
+        kept[-1] = Turn("assistant", [*last[:-1], replace(last[-1], text=last[-1].text.rstrip())])
+    messages: list[Members] = []
+    for turn in kept:
+        content, speaks = [], turn.role == "assistant"
+        for part in turn.parts if speaks else results_first(turn.parts):
+            content.append(block(spoken(part) if speaks and type(part) is Media else part))
+        messages.append({"role": turn.role, "content": content})
+    return messages
 
 
 def _stays_system(turns: list[Turn], index: int, quirks: Quirks) -> bool:
@@ -74,12 +83,6 @@ def _stays_system(turns: list[Turn], index: int, quirks: Quirks) -> bool:
         return True
     after_user = index > 0 and turns[index - 1].role == "user"
     return quirks.system_turns and after_user and (index + 1 == len(turns) or turns[index + 1].role == "assistant")
-
-
-def _content(turn: Turn) -> list[object]:
-    if turn.role != "assistant":
-        return list(map(block, results_first(turn.parts)))
-    return [block(spoken(part) if type(part) is Media else part) for part in turn.parts]
 
 
 def _tools(request: Request) -> list[object]:
