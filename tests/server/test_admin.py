@@ -62,7 +62,8 @@ def test_a_providers_models_are_replaced_and_removed(rig):
     assert router.http.get("/v1/models").json()["models"] == ["auto", "two@b", "three@c", "one@org/new"]
     assert router.http.get("/v1/models/one@org/new").json()["owned_by"] == "one"
     assert [router.http.delete("/v1/models/one@org/new").status_code for _ in range(2)] == [200, 404]
-    assert router.http.get("/v1/models/one@org/new").json()["error"]["code"] == "model_not_found"
+    error = router.http.get("/v1/models/one@org/new").json()["error"]
+    assert (error["code"], error["param"]) == ("model_not_found", "model")
 
 
 def test_a_session_holds_its_model_and_effort_with_no_fallback(rig, fake):
