@@ -25,8 +25,7 @@ from pointsman.terms import Payer
 LEASE_SECONDS = 10
 """A hold lapses this long after its process last renewed it."""
 
-_MOST_TOKENS = 10**10
-_MOST_COST = 10**18  # Whatever a provider reports, the row must fit its columns: a failure would take others with it.
+_MOST_COST = 10**18  # Whatever a model costs, the row must fit its columns: a failure would take others with it.
 _MOST_SWEPT = 500
 
 
@@ -196,10 +195,10 @@ class _Batch:
             "vendor": bill.vendor,
             "payer": bill.payer,
             "outcome": bill.outcome,
-            "fresh": min(usage.fresh, _MOST_TOKENS),
-            "cache_read": min(usage.cache_read, _MOST_TOKENS),
-            "cache_write": min(usage.cache_write, _MOST_TOKENS),
-            "output": min(usage.output, _MOST_TOKENS),
+            "fresh": usage.fresh,
+            "cache_read": usage.cache_read,
+            "cache_write": usage.cache_write,
+            "output": usage.output,
             "estimated": usage.estimated,
             "unpaid": min(bill.cost - debit, _MOST_COST),
             "latency_ms": bill.latency_ms,
