@@ -15,6 +15,9 @@ _UNSUPPORTED = (
 _EFFORT = r"effort|thinking[_. ]?(?:level|budget|config|type)|budget_tokens|\bthink(?:ing)?\b|\breasoning\b"
 _SAMPLING = r"\b(?:temperature|top_?p|top_?k)\b"
 _WINDOW = r"context[_ -]?(?:length|window|size|limit)"
+_INPUT = r"prompt|input|messages|conversation|history|sequence"
+_OUTPUT = rf"(?:{CAP}|(?:maximum|output|completion) tokens)"
+_EXCESS = r"(?:exceed|too (?:long|large|big|many|high)|(?:long|larg|great|bigg)er than)"
 _MONEY = r"credits?|balance|funds|budget|spend(?:ing)?"
 
 _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
@@ -37,7 +40,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
             r"insufficient[_ ](?:\w+ )?(?:quota|balance|credit|funds)|exceeded[_ ](?:your )?current[_ ]quota"
             r"|out of credits|spending-limit"
             rf"|(?:{_MONEY})(?: \w+){{0,3}} (?:too low|exhausted|depleted|insufficient|been exceeded|limit|cap\b)"
-            r"|(?:more|available|any|no|enough|purchase|add) credits|payment[_ ]required"
+            r"|(?:more|available|any|no|enough|purchase|add) credits(?! (?:were|was|will))|payment[_ ]required"
             r"|billing[_ ](?:hard|not|error|details)"
             r"|usage[_ ]limits?|key limit exceeded|recharge|arrearage|enable billing|subscription_required"
             r"|account_locked"
@@ -49,8 +52,8 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
         (
             r"(?:invalid|incorrect|wrong|missing|expired|no|bad)[_ ](?:x-)?(?:api[_ -]?key|auth|credential|bearer"
             r"|access token)"
-            r"|api[_ -]?key(?:\W+\S+){0,3}?\W+(?:invalid|not valid|expired|missing|revoked|leaked|disabled)"
-            r"|api_key_invalid"
+            r"|api[_ -]?key(?:\W++\S++){0,3}?\W++(?:invalid|not valid|expired|missing|revoked|leaked|disabled)"
+            r"|api_key_invalid|authorization\W{1,2}(?:header|field)|login fail"
             r"|authentication[_ ](?:error|fail)|unauthenticated|unauthorized|token (?:has |is )?expired",
         ),
     ),
@@ -70,6 +73,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
     ("overflow", (rf"{CAP} must be at least 1, got -|`inputs` (?:tokens|must have less)",)),
     ("bad_request", (rf"{CAP}\W+(?:\d+ > \d+|must be less than or equal|is too large: \d+\. this model supports)",)),
     ("bad_request", (r"exceeds? (?:the )?(?:model's )?max(?:imum)? (?:\w+ ){0,3}(?:output|completion) tokens",)),
+    ("bad_request", (rf"{_OUTPUT}.{{0,60}}{_EXCESS}", rf"^(?!.*(?:{_INPUT}|{_WINDOW}))")),
     (
         "overflow",
         (
@@ -106,7 +110,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
         (
             r"model_?not_?found|unknown[_ ]model|invalid[_ ]model\b|no such model|not a valid model"
             r"|supported api model names"
-            r"|\bmodels?\b(?:\W+[^\s,]+){0,2}?\W+(?:is |was |has been )?"
+            r"|\bmodels?\b(?:\W++[^\s,]++){0,2}?\W++(?:is |was |has been )?"
             r"(?:not found|does not exist|not exist|decommissioned|deprecated|retired|no longer available)"
             r"|model_not_supported|model_decommissioned|deploymentnotfound|no endpoints found for|no models? loaded"
             r"|model identifier is invalid|(?:not|n't) have access to (?:the )?model|requested model is not supported"

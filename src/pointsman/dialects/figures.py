@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
 _NUMBER = r"(?<![\w.-])(?<!bytes: )(\d{1,3}(?:,\d{3}){1,3}|\d{1,10}k?)(?![\w-]|\.\d| (?:bytes|char))"
-_IS = r"[ `'\"(=:]*(?:is |of |to |at |for this model is |set to )?(?:only |just )?[ (=:]*"
+_IS = r"[ `'\"(=:]*+(?:is |of |to |at |for this model is |set to )?(?:only |just )?[ (=:]*+"
 CAP = r"max[_ ]?(?:completion|output|new)?[_ ]?tokens"
 
 
@@ -33,6 +33,7 @@ _WINDOW = _patterns(
 _OUTPUT = _patterns(
     r"# (?:tokens )?(?:in|for) the (?:completion|output)",
     r"requested # (?:output|completion) tokens",
+    r"(?:generation|output|completion) length~#",
     r"context limit: \d+ \+ #",
     r"and # `?max_new_tokens",
     rf"{CAP}'? is too large: #",

@@ -67,6 +67,8 @@ def renamed(payload: bytes, dialect: Dialect, model: str) -> bytes:
     """A reply or one event of it, naming `model` wherever it names one."""
     fields = upstream(payload, OBJECT)
     changes = {name: model for name in _MODEL_FIELDS[dialect] if name.partition(".")[0] in fields}
+    for outer in {name.partition(".")[0] for name in changes if "." in name}:
+        upstream(fields[outer], OBJECT)  # A forwarded frame may not have been read.
     return msgspec.json.encode(patch(fields, changes)) if changes else payload
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 from msgspec import Raw
 
+from pointsman.dialects import parsing
 from pointsman.dialects.request import Foreign, Media, Request, Text
 from pointsman.errors import Untranslatable
 from pointsman.terms import Dialect
@@ -119,7 +120,7 @@ def refusal(what: str, dialect: Dialect) -> Untranslatable:
 
 
 def _decoded(raw: Raw) -> object:
-    return _ANY.decode(raw)
+    return parsing.value(raw, "content", _ANY)
 
 
 def _readable(value: object) -> object:

@@ -9,6 +9,7 @@ from pointsman.dialects.book import SealBook
 from pointsman.dialects.caching import fit_markers
 from pointsman.dialects.codecs import CODECS
 from pointsman.dialects.history import fit_turns, survey
+from pointsman.dialects.intake import too_deep
 from pointsman.dialects.parsing import OWN_FIELDS, STR, field
 from pointsman.dialects.request import Request, Tool, ToolChoice
 from pointsman.dialects.settings import fit_settings
@@ -38,6 +39,13 @@ class Outbound(Struct, frozen=True):
 
 def prepare(request: Request, target: Target, book: SealBook) -> Outbound:
     """Raises `Untranslatable` when the target cannot be asked for what the request needs."""
+    try:
+        return _prepare(request, target, book)
+    except RecursionError:  # Intake only samples a large body for depth.
+        raise too_deep() from None
+
+
+def _prepare(request: Request, target: Target, book: SealBook) -> Outbound:
     notes: list[str] = []
     toolbox = Toolbox(request, target)
     fitted = _fit(request, target, book, toolbox, notes)

@@ -210,7 +210,7 @@ class Reader:
     def _fragment(self, fragment: _Fragment, events: list[Event]) -> None:
         function = fragment.function or fragment.custom or _Function()
         given = function.arguments or function.input or ""
-        piece = given if isinstance(given, str) else encode(given).decode()
+        piece = given if isinstance(given, str) else encode(given).decode(errors="replace")
         call = self._last = self._call_of(fragment, function.name, piece)
         call.pieces.append(piece)
         if call.number < 0:
