@@ -30,12 +30,12 @@ def test_a_message_reads_the_same_as_blocks_and_as_a_string():
 def test_a_turn_lasts_through_its_tool_steps():
     first, later = read(chat("fix it"))[0], read(chat("fix it", *step("a"), *step("b", "done")))
     assert (later[0].turn, later[0].steps, first.steps) == (first.turn, 2, 0)
-    assert (later[1].words, later[1].last_call, later[1].last_result) == ("fix it", 'bash {"command": "cat b"}', "done")
+    assert later[1].words == "fix it"
 
 
 def test_words_that_follow_a_result_begin_a_turn():
     found, wording = read(chat("fix it", *step("a"), "no, the other file"))
-    assert (wording.words, found.steps, wording.last_call) == ("no, the other file", 0, "")
+    assert (wording.words, found.steps) == ("no, the other file", 0)
     assert wording.turn_before == read(chat("fix it"))[0].turn
 
 
@@ -44,7 +44,6 @@ def test_earlier_words_and_context():
     wording = read(chat(PROMPT, *talk, "last"))[1]
     assert wording.earlier == ("q5", "q4", "q3", "q2")
     assert wording.context == (("user", "q4"), ("assistant", "a4"), ("user", "q5"), ("assistant", "a5"))
-    assert wording.instructions == "You help."
 
 
 def test_long_words_lose_their_middle():

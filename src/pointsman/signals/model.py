@@ -14,12 +14,6 @@ class Wording(Struct, frozen=True, gc=False):
     """The user's words in up to four turns before that, newest first."""
     context: tuple[tuple[str, str], ...] = ()
     """Role and text of up to four user and assistant messages before the newest user turn, oldest first."""
-    instructions: str = ""
-    """The opening of the system prompt."""
-    last_call: str = ""
-    """Name and arguments of the newest tool call in this turn."""
-    last_result: str = ""
-    """The newest tool result in this turn."""
     turn_before: str = ""
     """What `Signals.turn` was in the user turn before this one."""
 

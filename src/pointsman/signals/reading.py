@@ -65,9 +65,6 @@ def read(request: Request, headers: Headers) -> tuple[Signals, Wording]:
     )
     wording = Wording(
         words=history.newest.words,
-        instructions=prompt[:_OPENING],
-        last_call=progress.last_call,
-        last_result=progress.last_result,
         earlier=tuple([speech.words for speech in speeches[1:]]),
         context=history.context() if len(speeches) > 1 else (),
         turn_before=speeches[1].digest() if len(speeches) > 1 else "",

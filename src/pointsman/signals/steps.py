@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pointsman.dialects.request import ToolCall, ToolResult, Turn
 from pointsman.signals.history import History
-from pointsman.signals.text import clip, plain
+from pointsman.signals.text import plain
 
 Outcome = Literal["ok", "failed", "unparsable", "denied"]
 
@@ -53,8 +53,6 @@ class Progress(Struct, frozen=True, gc=False):
     failed: int = 0
     sealed: bool = False
     risks: frozenset[str] = frozenset()
-    last_call: str = ""
-    last_result: str = ""
 
 
 _NO_STEPS = Progress()
@@ -84,8 +82,6 @@ def read_progress(history: History) -> Progress:
         failed=len({step.place for step in failures if step.place > since}),
         sealed=any(getattr(part, "seal", None) for part in _caller(turns, places[-1]).parts),
         risks=risks,
-        last_call=clip(f"{steps[0].name} {steps[0].arguments}"),
-        last_result=steps[0].edges,
     )
 
 
