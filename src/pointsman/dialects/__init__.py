@@ -3,7 +3,7 @@
 from pointsman.dialects.book import SealBook
 from pointsman.dialects.codec import Head
 from pointsman.dialects.codecs import CODECS, render_error
-from pointsman.dialects.intake import MAX_BODY, read_request
+from pointsman.dialects.intake import MAX_BODY, read_request, shelved, unshelved
 from pointsman.dialects.outbound import Outbound, prepare
 from pointsman.dialects.relay import Relay
 from pointsman.dialects.size import Measure, measure, turn_tokens
@@ -22,5 +22,7 @@ __all__ = [
     "prepare",
     "read_request",
     "render_error",
+    "shelved",
     "turn_tokens",
+    "unshelved",
 ]

@@ -51,12 +51,24 @@ def read_request(
     return request
 
 
+def shelved(request: Request) -> Request:
+    """As it waits for a provider: only its bytes. Its turns are larger than those, and seldom needed again."""
+    return request if request.edited or request.size <= _SMALL_BODY else replace(request, turns=[], tools=[])
+
+
+def unshelved(request: Request) -> Request:
+    if request.turns or request.edited:
+        return request
+    again = CODECS[request.dialect].decode_request(request.fields, request.size)
+    return replace(request, turns=again.turns, tools=again.tools)
+
+
 def without_history(request: Request) -> Request:
     """All that writing its reply needs. A stream can last for minutes, and a conversation can take megabytes."""
     if request.size <= _SMALL_BODY:
         return request
     fields = {name: raw for name, raw in request.fields.items() if name != _CONVERSATION[request.dialect]}
-    return replace(request, turns=request.turns[-1:], fields=fields)
+    return replace(request, turns=request.turns[-1:], tools=[], fields=fields)
 
 
 def _decode(dialect: Dialect, body: bytes) -> Request:

@@ -109,6 +109,7 @@ class Call:
         outbound = self.outbound = dialects.prepare(self._request, target, engine.book)
         head = Head(journal.id, model.id, int(journal.at), self._tokens)
         self._relay = Relay(self._request, outbound, head, engine.book)
+        self._request = dialects.shelved(self._request)
         exchange = Exchange(provider, keys[self._key], self._relay, journal.settings.config.timeouts)
         await exchange.open(engine.client, outbound, self._headers)
         self._notes += outbound.notes
@@ -128,6 +129,7 @@ class Call:
 
     async def _recover(self, failure: Failure) -> None:
         model, engine = self.model, self._engine
+        self._request = dialects.unshelved(self._request)
         step = next_step(failure, self._plight(failure), self._policy)
         usage = self._relay.usage if self._relay else None
         self._log(None if usage is None or usage.estimated else usage, failure, _describe(step))

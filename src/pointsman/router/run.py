@@ -60,6 +60,7 @@ class Run:
                 headers=self._headers,
                 shrinker=partial(_shrink, self._choice),
             )
+            del self._request  # The call lets go of it as soon as it can.
             self.exchange = await self._call.open()
         except BaseException as error:
             if isinstance(error, PointsmanError):
@@ -67,7 +68,6 @@ class Run:
             self._record(None, (journal.attempts[-1].usage if journal.attempts else None) or Usage(), error)
             raise
         self._first_token = journal.elapsed()
-        del self._request
         return self
 
     async def __aexit__(

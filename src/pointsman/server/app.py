@@ -70,7 +70,7 @@ class RouterApp:
             await asgi.respond(send, route.count(request), {})
             return
         run = Run(self.engine, request, headers)
-        del request  # The run lets go of it once the answer has begun.
+        del request  # The run lets go of it as soon as it can.
         self._activity.under_way[run] = self.engine.clock.now()
         traced = tracing.incoming.set(headers)
         try:

@@ -1,0 +1,59 @@
+"""A large request is let go of early, and is whole again when another attempt needs it."""
+
+import gc
+import sys
+import weakref
+
+import msgspec
+import pytest
+
+from benchmarks.harness.bodies import conversation, request
+from pointsman import AsyncRouter
+from pointsman.dialects import read_request
+from pointsman.router.run import Run
+from pointsman.testing import Fail, Say
+
+
+def agent_body(dialect):
+    return msgspec.json.encode(request(conversation(100_000, seed=1), dialect, "auto", stream=True)[1])
+
+
+def run_of(router, dialect, body):
+    return Run(router.engine, read_request(dialect, body, model="auto", stream=True), {})
+
+
+@pytest.fixture
+async def router(fake):
+    config = {"providers": {"lab": fake.provider()}, "models": ["lab@a", "lab@b"]}
+    async with AsyncRouter.load(config | {"model_tag": {"lab@a": "A", "lab@b": "A"}}) as router:
+        yield router
+
+
+async def test_a_fallback_is_sent_the_whole_conversation(router, fake, dialect):
+    fake.script("a", Fail(404, "The model does not exist.", "model_not_found"))
+    async with run_of(router, dialect, agent_body(dialect)):
+        first, second = (call.body for call in fake.received)
+    assert (first["model"], second["model"]) == ("a", "b")
+    assert len(second["messages"]) > 20 and len(second["tools"]) == 40
+    assert (first["messages"], first["tools"]) == (second["messages"], second["tools"])
+
+
+async def test_a_stream_does_not_hold_its_request(router, fake, dialect):
+    fake.default = Say("one two three", breaks="stall", after=1)
+    body = agent_body(dialect)
+    unused = sys.getrefcount(body)
+    async with run_of(router, dialect, body) as run:
+        assert not run.exchange.done
+        assert sys.getrefcount(body) == unused
+
+
+async def test_a_finished_run_is_freed_without_the_collector(router):
+    gc.disable()
+    try:
+        async with run_of(router, "chat", agent_body("chat")) as run:
+            pass
+        left = weakref.ref(run)
+        del run
+        assert left() is None
+    finally:
+        gc.enable()
