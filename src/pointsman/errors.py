@@ -40,7 +40,7 @@ Fault = Literal[
     "call_id",
     "reasoning_field",
     "developer_role",
-    "stream_options",
+    "setting",
 ]
 
 
@@ -71,8 +71,10 @@ class Failure(Struct, frozen=True, gc=False, omit_defaults=True):
     """The part of the request that was refused, where a change to it may succeed on the same model."""
     efforts: tuple[Effort, ...] = ()
     """The levels that a refusal of the effort lists as accepted."""
+    settings: tuple[str, ...] = ()
+    """The dispensable settings that a refusal names."""
     feature: str = ""
-    """What a `capability` failure says is missing: `vision`, `pdf`, `tools`, or empty."""
+    """What a `capability` failure says is missing: a `Capability`, or empty."""
 
 
 class PointsmanError(Exception):

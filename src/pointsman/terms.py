@@ -11,7 +11,7 @@ Altitude = Literal["frontier", "balanced", "cheap"]
 Role = Literal["planner", "standard", "reviewer", "classify"]
 Payer = Literal["local", "subscription", "own_key", "credits"]
 Billing = Literal["byok_preferred", "byok_only", "credits"]
-Capability = Literal["vision", "pdf", "tools"]
+Capability = Literal["vision", "pdf", "tools", "forced_tool"]
 
 DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
 TIERS: tuple[Tier, ...] = get_args(Tier)  # Strongest first.

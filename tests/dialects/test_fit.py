@@ -208,7 +208,6 @@ def test_a_model_that_refuses_tools_while_reasoning_gets_none_and_says_so():
     ("fields", "upstream", "note"),
     [
         ({"temperature": 1.5}, "messages", "temperature 1.5 sent as 1"),
-        ({"stop": list("abcdef")}, "gemini", "only the first 5 stop sequences sent"),
         ({"seed": 0}, "messages", "seed dropped: messages has no such setting"),
         ({"novel\n": 1, "n": 1}, "responses", "settings dropped: novel\\n"),
     ],
@@ -274,5 +273,5 @@ def test_a_strict_chat_server_gets_no_developer_role_or_stream_options():
         "stream": True,
         "messages": [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": "Hi"}],
     }
-    got, _ = sent("chat", body, target("chat", developer_role=False, stream_options=False))
+    got, _ = sent("chat", body, target("chat", developer_role=False, refuses=("stream_options",)))
     assert (got["messages"][0]["role"], "stream_options" in got) == ("system", False)

@@ -290,7 +290,6 @@ def test_nothing_is_sent_that_claude_refuses():
         Turn("assistant", [Text("Answer: ")]),
         tool_choice=ToolChoice("auto"),
         user="a@b.test",
-        stop=["\n"],
     )
     assert set(body) == {"model", "max_tokens", "messages"}
     opening, calls, results, prefill = body["messages"]

@@ -56,6 +56,7 @@ def refusing(message, when):
             "messages",
             [[{"role": role, "content": "Be brief."}, HELLO] for role in ("developer", "system")],
         ),
+        ({"store": False}, "property 'store' is unsupported", "store", [False, None]),
         (
             {"temperature": 0.2},
             "Unsupported parameter: 'temperature' is not supported with this model.",
@@ -73,6 +74,16 @@ def test_a_repair_is_reported_and_remembered(rig, fake, fields, message, field, 
     router.row()
     router.ask(model="lab@a", **fields)
     assert [call.body.get(field) for call in fake.received] == [*sent, sent[-1]]
+
+
+def test_a_model_that_refuses_a_forced_tool_still_serves_other_tool_calls(rig, fake):
+    words = 'tool_choice: type "tool" and "any" are not supported for this model.'
+    fake.script("a", refusing(words, lambda body: "tool_choice" in body))
+    router = rig({"lab@a": "A", "lab@b": "A"})
+    asked = [{"tool_choice": "required"}, {"tool_choice": "required"}, {}]
+    for number, fields in enumerate(asked):
+        router.ask(messages=[{"role": "user", "content": f"Task {number}"}], tools=TOOLS, **fields)
+    assert [call.body["model"] for call in fake.received] == ["a", "b", "b", "a"]
 
 
 def test_a_model_that_takes_no_effort_at_all_ends_up_with_none_sent(rig, fake):

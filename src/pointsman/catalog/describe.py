@@ -80,7 +80,10 @@ def _presumed(provider: Provider, model_id: str, runtime: str) -> tuple[ModelInf
 def _from_name(provider: Provider, model_id: str) -> ModelInfo:
     brand, chat = names.brand(model_id), provider.dialect == "chat"
     by_budget = () < names.version(model_id) <= _LAST_WITH_BUDGET.get(brand, ())
+    # Namespaced, free-text and deferred tools came with GPT-5 and Claude. Other makers' models take only functions.
+    plain = () < names.version(model_id) < (5,) if brand == "gpt" else brand not in ("", "claude", "gemini")
     return ModelInfo(
+        plain_tools=plain or None,
         thinking="budget" if by_budget else None,
         salvage=brand not in names.CLOSED_BRANDS and (provider.local or brand != ""),
         cache_markers=True if brand == "claude" and provider.known_as == "openrouter" else None,

@@ -75,7 +75,7 @@ class ModelInfo(PriceList, frozen=True, kw_only=True, omit_defaults=True, forbid
     sampling: bool | None = None
     system_role: bool | None = None
     developer_role: bool | None = None
-    stream_options: bool | None = None
+    refuses: tuple[str, ...] | None = None
     system_turns: bool | None = None
     tools_with_reasoning: bool | None = None
     cache_markers: bool | None = None

@@ -21,8 +21,8 @@ class Quirks(Struct, frozen=True, gc=False):
     system_role: bool = True
     developer_role: bool = True
     """It knows `developer` as another name for `system`."""
-    stream_options: bool = True
-    """It accepts the Chat field that asks for a stream's usage."""
+    refuses: tuple[str, ...] = ()
+    """Settings that are left out for it, by wire name, dotted when nested."""
     system_turns: bool = False
     """It accepts a system message in the middle of a conversation."""
     tools_with_reasoning: bool = True

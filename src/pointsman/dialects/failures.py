@@ -3,144 +3,193 @@
 import re
 from collections.abc import Mapping
 
-from pointsman.dialects import complaint, figures
+from pointsman.dialects import complaint, figures, gaps
 from pointsman.dialects.figures import CAP
 from pointsman.errors import Failure, FailureClass, Fault
 from pointsman.terms import EFFORTS, Effort
 
+# Rules are made of ideas, each with its usual words, so that a new sentence is understood by what it combines.
 _UNSUPPORTED = (
-    r"(?:not|n't|no longer) (?:currently |yet |be )?(?:support|enabled|allowed|available|accept|permitted|compatible)"
-    r"|unsupported|only supported|supported only|only (?:\w+ ){1,4}(?:is|are) supported|no endpoints found that"
+    r"(?:not|n't|no longer) (?:currently |yet |be )?(?:support|enabled|allowed|available|accept|compatible"
+    r"|implemented|capable)|unsupported|incompatible|only support|supported only|no support|is (?:unavailable|disabled)"
+    r"|(?:cannot|can't|unable to) (?:process|handle|accept|read|take|use) (?:image|audio|video|pdf|tool)s?(?: input|\W\W)"
+    r"|only accepts? text|only (?:\w+ ){1,4}(?:is|are) supported|no endpoints found that"
 )
 _EFFORT = r"effort|thinking[_. ]?(?:level|budget|config|type)|budget_tokens|\bthink(?:ing)?\b|\breasoning\b"
 _SAMPLING = r"\b(?:temperature|top_?p|top_?k)\b"
-_WINDOW = r"context[_ -]?(?:length|window|size|limit)"
-_INPUT = r"prompt|input|messages|conversation|history|sequence"
-_OUTPUT = rf"(?:{CAP}|(?:maximum|output|completion) tokens)"
-_EXCESS = r"(?:exceed|too (?:long|large|big|many|high)|(?:long|larg|great|bigg)er than)"
-_MONEY = r"credits?|balance|funds|budget|spend(?:ing)?"
+_WINDOW = (
+    r"context[_ -]?(?:len|window|size|limit|overflow|exceed)|(?:max(?:imum)?|model's|\dk|token) context|\bn(?:um)?_ctx"
+    r"|max(?:imum)?[_ ](?:\w+ )?(?:model|seq|sequence|position)[_ ](?:len|emb)|上下文"
+)
+_INPUT = r"(?:prompt|input(?! should| validation)|messages\b|message (?:size|len)|conversation|history|sequence|输入)"
+_OUTPUT = rf"(?:{CAP}|(?:maximum|output|completion) tokens|generate (?:at most|up to|more than))"
+_EXCESS = (
+    r"(?:exceed|too[_ ](?:long|large|big|many|high)|(?:long|larg|great|bigg)er than|more than (?:\d|the)|overflow|surpass"
+    r"|(?:over|above|beyond|past) (?:the|this|its|your|max)|\bfits?\b|reached|not enough|no room|\d(?: tokens)? >=? \d"
+    r"|must (?:be|have) (?:less|fewer|<|at most)|(?:only(?: \w+)?|at most|up to) \d|\bfull\b|超|过长)"
+)
+_TWO_SIZES = r"(?<![\w-])\d[\d,]{2,12}\b(?![\w-]).{1,120}?(?<![\w,-])\d[\d,]{2,12}\b(?![\w-])"
+_SIZE = (
+    rf"[\d)] tokens\b|(?:total|many|of|requested)[_ ]tokens|tokens in |token (?:count|limit)"
+    rf"|(?:length|size) of.{{0,12}}{_INPUT}"
+    rf"|{_INPUT}.{{0,40}}(?:length|size|\blong\b|tokens|characters|长度)|(?:message|payload|body|request) size"
+)
+_NOT_THE_INPUT = (
+    r"\b(?:images?|audio|video|files?|pdf|pages|schema|grammar|stop\w*|logit_bias|logprobs|metadata|batch|headers?|items)\b"
+    r"|budget|cache_control|number of (?:tools|functions)|too many (?:tools|functions)"
+    r"|^token limit reached|rate[_ -]?limit|throttl|quota|retries|timed out|minimum|too (?:small|short)"
+)
+_MONEY = r"(?:credits?|balance|funds|(?<!thinking )(?<!token )budget\b|spend(?:ing)?|free (?:tier|trial)|wallet)"
+_GONE = r"(?:exhausted|depleted|used up|insufficient|not enough|r[au]n out)"
+_KEY = r"(?:api[_ -]?(?:key|token)|credentials?|(?:access|auth|bearer|oauth|security|session) token|authorization)"
+_INVALID = r"(?:invalid|incorrect|wrong|missing|expired|revoked|leaked|disabled|malformed|badly|not valid|not found)"
+_TOOLS = r"(?:\btools?\b|tool_choice|function[_ ]call)"
+_THINKING = r"(?:thinking|reasoning|reasoner)"
+
+
+def _without(pattern: str) -> str:
+    return rf"^(?!.*(?:{pattern}))"
+
 
 _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
-    # The first rule whose patterns are all found decides.
+    # The first rule whose patterns are all found decides. Codes that mean one thing come before any prose.
     ("auth", (r"byok_key_failed",)),
     ("capability", (r"model_capability",)),
-    ("overflow", (r"context_overflow",)),
-    ("bad_generation", (r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call",)),
-    ("bad_request", (r"invalid schema for function",)),  # It quotes the caller's own names, which may say anything.
+    ("overflow", (r"context_(?:overflow|(?:length_|window_)?exceeded)|exceed_context|(?:max|many)_prompt_tokens",)),
+    ("bad_generation", (r"tool_use_failed|_(?:validate|parse)_failed|(?:malformed|unexpected)_\w{4,8}_call",)),
+    ("content_filter", (r"content_(?:filter|policy)|\| (?:\w{0,9}safety|recitation|blocklist|spii) \|",)),
+    # These quote the caller's own names, which may say anything.
+    ("bad_request", (r"invalid schema for|extra inputs are not|unknown name \W|invalid_image",)),
     # Allowances. Their messages speak of tokens, length and billing, so they come before the rest.
-    ("quota", (r"per[ -]?day|daily|\b[tr]pd\b|monthly|weekly|per month", r"limit|quota|exceed|exhaust")),
-    ("quota", (r"quota exceeded", r"limit: 0\b")),
+    (
+        "quota",
+        (
+            r"(?:per|/)[ _-]?(?:day|week|month)|\b(?:daily|[tr]pd|monthly|weekly)\b|每日",
+            rf"limit|quota|{_GONE}|{_EXCESS}",
+            _without(r"\((?:tpm|rpm)\)"),
+        ),
+    ),
+    ("quota", (r"quota exceeded", r"limit: 0\b|\bfree (?:\w+ )?quota")),
     (
         "rate_limit",
-        (r"per[ _-]?(?:min|sec)|\b(?:tpm|rpm|qps)\b|token rate limit|call rate limit|too many tokens, please wait",),
+        (r"(?:per|/)[ _-]?(?:min|sec)|\b(?:[io]?tpm|rp[ms]|qp[ms])\b|(?:token|call) rate limit|tokens, please wait",),
     ),
     (
         "quota",
         (
-            r"insufficient[_ ](?:\w+ )?(?:quota|balance|credit|funds)|exceeded[_ ](?:your )?current[_ ]quota"
-            r"|out of credits|spending-limit"
-            rf"|(?:{_MONEY})(?: \w+){{0,3}} (?:too low|exhausted|depleted|insufficient|been exceeded|limit|cap\b)"
-            r"|(?:more|available|any|no|enough|purchase|add) credits(?! (?:were|was|will))|payment[_ ]required"
-            r"|billing[_ ](?:hard|not|error|details)"
-            r"|usage[_ ]limits?|key limit exceeded|recharge|arrearage|enable billing|subscription_required"
-            r"|account_locked"
-            r"|余额不足",
+            rf"(?:{_GONE}|out of|negative)[_ ](?:\w+ ){{0,3}}(?:quota|usage|{_MONEY})"
+            r"|exceeded[_ ](?:your )?current[_ ]quota|usage[_ ](?:not_included|is required)"
+            rf"|{_MONEY}(?:[_ -]\w+){{0,5}}?[_ -](?:too low|{_GONE}|exceeded|expired|limit\b|cap\b)"
+            r"|(?:more|available|any|no|enough|purchase|add) (?:credits|quota|funds)(?! (?:were|was|will))"
+            r"|payment[_ ](?:is )?required|billing[_ ](?:hard|not|error|details|disabled|account)|enable billing"
+            r"|usage[_ ]limits?|key limit exceeded|recharge|top[ -]up|arrear|overdue|unpaid|account_locked"
+            r"|(?:subscription|plan|package|trial)[_ ](?:has |is )?(?:required|expired|ended)|余额|欠费|额度",
         ),
     ),
     (
         "auth",
         (
-            r"(?:invalid|incorrect|wrong|missing|expired|no|bad)[_ ](?:x-)?(?:api[_ -]?key|auth|credential|bearer"
-            r"|access token)"
-            r"|api[_ -]?key(?:\W++\S++){0,3}?\W++(?:invalid|not valid|expired|missing|revoked|leaked|disabled)"
-            r"|api_key_invalid|authorization\W{1,2}(?:header|field)|login fail"
-            r"|authentication[_ ](?:error|fail)|unauthenticated|unauthorized|token (?:has |is )?expired",
+            rf"\b(?:{_INVALID}|no|bad)[_ ](?:or \w+ )?(?:x-)?(?:{_KEY}|auth|bearer|grant)"
+            rf"|{_KEY}(?:_|(?:\W++\S++){{0,3}}?\W++)(?:{_INVALID}|(?:not|only) authorized)"
+            r"|(?:authentication|login)[_ ](?:error|fail|required)|unauthenticated|unauthorized"
+            r"|token (?:has |is )?(?:been )?expired|(?:account|organization) (?:\w+ ){0,3}(?:disabled|deactivated)"
+            r"|(?:location|country|territory) (?:is )?not supported|unsupported countr",
         ),
     ),
     (
         "content_filter",
         (
             r"content[_ ](?:filter|policy|management|moderation|exists risk)|responsibleai|usage polic|safety system"
-            r"|flagged|inappropriate content|data_?inspection_?failed|sensitive content|considered high risk"
-            r"|prohibited_content|cyber_policy|guardrail|blocked.{0,30}safety|content\b.{0,60}blocked"
-            r"|violates? .{0,30}(?:polic|guidelines)"
-            r"|\| (?:safety|recitation|blocklist|spii) \|",
+            r"|flagged|(?:inappropriate|sensitive|unsafe|harmful|prohibited)[_ ](?:content|information|words)"
+            r"|data_?inspection_?failed|considered high risk|cyber_policy|guardrail|(?:input|output) (?:new_)?sensitive"
+            r"|(?:blocked|rejected|refused).{0,30}(?:safety|moderation)|content\b.{0,60}blocked"
+            r"|violat\w+ .{0,30}(?:polic|guidelines)|敏感",
         ),
     ),
-    # Size. A field that is too long, or an output cap that is too large by itself, is no overflow.
+    # Size. A lack of memory or time, a field that is too long, or an output cap too large by itself, is no overflow.
+    ("overloaded", (r"out of memory|failed to allocate|(?:system|gpu|enough) memory|\b(?:vram|oom)\b|reset reason",)),
+    ("timeout", (r"(?:took|taking|takes|waited) too long|deadline[_ ]exceeded",)),
+    ("overflow", (r"\b(?:content|input|prompt|output|text)\W+(?:string too long|expected maxlength)",)),
     ("bad_request", (r"string too long|string_above_max_length|array too long|at most \d+ (?:characters|items)",)),
-    ("bad_request", (r"(?:\b|_)(?:name|id|description|url)\W+(?:is |was )?too long",)),
-    ("overflow", (rf"{CAP} must be at least 1, got -|`inputs` (?:tokens|must have less)",)),
+    ("bad_request", (r"(?:\b|_)(?:name|id|description|url|key)\W+(?:is |was )?(?:too long|exceeds)",)),
+    ("overflow", (rf"{CAP} must be at least 1, got -|range of (?:input|prompt) length|tokens_limit_reached",)),
     ("bad_request", (rf"{CAP}\W+(?:\d+ > \d+|must be less than or equal|is too large: \d+\. this model supports)",)),
     ("bad_request", (r"exceeds? (?:the )?(?:model's )?max(?:imum)? (?:\w+ ){0,3}(?:output|completion) tokens",)),
-    ("bad_request", (rf"{_OUTPUT}.{{0,60}}{_EXCESS}", rf"^(?!.*(?:{_INPUT}|{_WINDOW}))")),
+    ("bad_request", (_OUTPUT, _EXCESS, _without(rf"{_INPUT}|{_WINDOW}|{_UNSUPPORTED}"))),
+    ("bad_request", (r"stop[_ ]sequence", _without(_UNSUPPORTED))),
+    ("overflow", (_WINDOW, rf"{_EXCESS}|however|\bbut\b|reduce|shorte[nr]")),
     (
         "overflow",
         (
-            rf"(?:max(?:imum)?|exceed\w*|over|beyond|than|fit)\b.{{0,50}}{_WINDOW}"
-            rf"|{_WINDOW}.{{0,30}}(?:exceed|overflow|full)"
-            r"|(?:prompt|input|messages?|conversation|context|request)\b[^.]{0,30} too long"
-            r"|(?:prompt|input) (?:is )?too large|input size exceeds|token limit exceeded|maximum context"
-            rf"|{_WINDOW}\W+(?:is |of )?\d|token count.{{0,40}}exceeds|exceeds the maximum number of tokens"
-            r"|too[_ ]many[_ ](?:\w+[_ ]){0,2}(?:tokens|bytes)|max_prompt_tokens|max_model_len|max_seq_len"
-            r"|tokens_limit_reached"
-            r"|max(?:imum)? (?:\w+ )?(?:prompt|input|sequence|model) (?:length|tokens)|context (?:the )?overflow"
-            r"|(?:input|prompt|total|requested|message)s?\b.{0,40}\bexceeds?\b.{0,60}(?:token|max length)"
-            r"|(?:input|prompt|total|message)s?[_ ](?:token|length).{0,50}\bexceed|model token limit"
-            r"|reduce the length of the (?:messages|prompt|input)|range of input length|too large for model"
-            r"|token count.{0,30}only supports|上下文.{0,12}超",
+            r"(?:prompt|input|messages?|conversation|context|request)\b[^.]{0,30} too long|too large for model"
+            r"|(?:prompt|input|conversation)[_ ](?:is )?too[_ ](?:large|long|big)|too many total text"
+            r"|reduce the length of the (?:messages|prompt|input)|max(?:imum)? (?:prompt|input) (?:length|tokens)"
+            r"|(?:input|prompt|total|message)s?[_ ]tokens?\b.{0,50}\bexceed|total tokens of|input token limit",
         ),
     ),
+    ("overflow", (_SIZE, _EXCESS, _without(_NOT_THE_INPUT))),
+    ("overflow", (_SIZE, _TWO_SIZES, r"\bmax|limit|allow|support|available", _without(_NOT_THE_INPUT))),
     # What the model cannot do, and what the request got wrong.
-    ("bad_request", (r"signature|encrypted[_ ]content|must be passed back|reasoning_content is missing",)),
+    ("bad_request", (r"signature|encrypted[_ ]content|must be passed back|reasoning_content\W+(?:is )?missing",)),
+    ("bad_request", (r"system message must be (?:at the beginning|the first)",)),  # A chat template's, as a 500.
+    ("capability", (r"response_format type is unavailable|expected last role user or tool",)),
     ("bad_request", (r"\b(?:item|response|conversation|file|container) with id\b|cachedcontent not found",)),
+    ("bad_request", (r"roles must alternate|raise_exception|jinja exception", _without(_UNSUPPORTED))),
     (
         "tools_with_reasoning",
         (
-            r"tools? (?:\w+ ){0,2}with (?:reasoning|thinking)|thinking may not be enabled when tool"
-            r"|(?:thinking|reasoning|reasoner)\b.{0,40}(?:not support|incompatible|cannot be used).{0,20}tool_choice"
-            r"|(?:tool_choice|tools|function calling).{0,80}(?:not support|incompatible|cannot).{0,40}(?:thinking"
-            r"|reasoning)"
-            r"|reasoning_effort.{0,200}\b(?:tools|function call)|\b(?:tools|function call).{0,200}reasoning_effort",
+            _TOOLS,
+            _THINKING,
+            rf"{_UNSUPPORTED}|(?:cannot|can't|may not) be (?:used|enabled|combined|set)|reasoning_effort|exclusive",
+            _without(r"reasoning_(?:content|details)|thinking\W+block|(?:reasoning|thinking) model\b"),
         ),
     ),
     ("bad_request", (r"unsupported (?:image|file|mime)\b(?! (?:input|content))|(?:image|file) format",)),
     (
         "model_not_found",
         (
-            r"model_?not_?found|unknown[_ ]model|invalid[_ ]model\b|no such model|not a valid model"
-            r"|supported api model names"
-            r"|\bmodels?\b(?:\W++[^\s,]++){0,2}?\W++(?:is |was |has been )?"
-            r"(?:not found|does not exist|not exist|decommissioned|deprecated|retired|no longer available)"
-            r"|model_not_supported|model_decommissioned|deploymentnotfound|no endpoints found for|no models? loaded"
-            r"|model identifier is invalid|(?:not|n't) have access to (?:the )?model|requested model is not supported"
-            r"|unsupported model\b|^model (?:is )?not supported|non-serverless model",
+            r"model_?not_?(?:found|supported|available|exist)|(?:unknown|invalid|unsupported|no such)[_ ]model\b"
+            r"|\bmodels?\b(?:\W++[^\s,]++){0,2}?\W++(?:is |was |has been )?(?:not found|does(?: not|n't) exist"
+            r"|not exist|decommissioned|deprecated|retired|discontinued|no longer available)"
+            r"|not a valid model|supported api model names|model_decommissioned|deploymentnotfound|模型不存在"
+            r"|no endpoints found for|no models? loaded|model (?:identifier|id|name) is invalid|non-serverless model"
+            r"|(?:not|n't) (?:have access to|find) (?:the )?model"
+            r"|(?:^|requested |the \S{1,80} |^th(?:e|is) )model (?:\S{1,80} )??(?:is )?not (?:supported|available)"
+            r"(?! (?:right now|at the moment|in v1|for (?:tool|function|image)))|end of (?:its )?life|on-demand throughput",
         ),
     ),
-    ("bad_request", (r"schema|tools\.\d+\.", r"^(?!.*(?:response_format|json_schema|structured))")),
+    ("bad_request", (r"schema|tools\.\d+\.", _without(r"response_format|json_schema|structured"))),
     (
         "capability",
-        (r"unknown variant `(?:image|file|input_|document|developer)|requires? .{0,30}--(?:jinja|enable-auto)",),
-    ),
-    (
-        "capability",
-        (r"not (?:a )?(?:multi-?modal|vision|vlm)|text-only|mmproj|at most 0 image|required for image input",),
+        (
+            r"unknown variant `(?:image|file|input_|document|developer)|requires? .{0,30}--(?:jinja|enable-auto)"
+            r"|not (?:a )?(?:multi-?modal|vision|vlm)|text-only|mmproj|at most 0 image|required for image input|不支持",
+        ),
     ),
     (
         "bad_generation",
         (
             r"failed to (?:parse|generate|call) (?:\w+ ){0,2}(?:tool|function|json|output)|error parsing tool call"
-            r"|model (?:produced|generated) invalid|^token limit reached|model output (?:limit|could not)"
-            r"|tool call validation failed",
+            r"|model (?:produced|generated|returned) (?:an? )?(?:invalid|malformed|empty)|^token limit reached"
+            r"|model(?:'s)? (?:output|response) (?:limit|could not|was not valid)"
+            r"|unexpected token \d+ while|tool call validation failed|(?:invalid|malformed) .{0,20} output\b",
+            _without(r"request body|call[_ ]output"),
         ),
     ),
     (
         "overloaded",
-        (r"overloaded|(?:at|over|out of|no|insufficient) capacity|high demand|server is busy|loading model",),
+        (
+            r"overloaded|(?:at|over|out of|no|insufficient) capacity|capacity[_ ]exceeded|high (?:demand|traffic|load)"
+            r"|(?:server|service|system) (?:is )?(?:too )?busy|loading model|\bdegraded\b",
+            _without(r"rate[_ -]?limit exceeded"),
+        ),
     ),
     (
         "rate_limit",
-        (r"rate[_ -]?limit|too[_ ]many[_ ](?:concurrent )?requests|throttl|resource[_ ]exhausted|concurrency",),
+        (
+            r"rate[_ -]?limit|(?:request|burst)[_ ]rate|too[_ ]many[_ ](?:concurrent )?requests|throttl"
+            r"|resource[_ ]exhausted|concurrency|频繁",
+        ),
     ),
 )
 _BY_STATUS: dict[int, FailureClass] = {
@@ -162,7 +211,11 @@ _BY_STATUS: dict[int, FailureClass] = {
 _ALLOWED: dict[int, tuple[FailureClass, ...]] = {
     401: ("auth", "quota", "model_not_found"),
     402: ("quota",),
+    408: ("timeout",),
     429: ("rate_limit", "quota", "overloaded"),
+    503: ("overloaded", "rate_limit", "quota", "overflow", "timeout"),
+    504: ("timeout",),
+    524: ("timeout",),
 }
 """Statuses that can be trusted this far, whatever the words suggest."""
 
@@ -179,11 +232,9 @@ _FAULTS: tuple[tuple[Fault, str], ...] = (
         rf"use '?max_completion_tokens|(?:unsupported|unrecognized|unknown|extra).{{0,60}}{CAP}|{CAP}\W+extra",
     ),
     ("developer_role", r"(?:variant|support|role|value|tag)\W+developer\b|developer\W+(?:role|is not)"),
-    ("stream_options", r"stream_options"),
     ("sampling", _SAMPLING),
     ("effort", _EFFORT),
-    ("output_cap", rf"{CAP}|(?:output|completion) tokens|maximum tokens"),
-    ("sampling", _SAMPLING),
+    ("output_cap", _OUTPUT),
     (
         "system_role",
         r"(?:role|support|variant)\W+(?:system|developer)|(?:system|developer)\W+(?:role|message|instruction)",
@@ -192,19 +243,32 @@ _FAULTS: tuple[tuple[Fault, str], ...] = (
 _FEATURES = (
     ("vision", r"image|vision|multi-?modal|vlm"),
     ("pdf", r"pdf|\bfiles?\b|document"),
-    ("tools", r"tool(?!_choice)|function"),
+    ("forced_tool", r"tool[_ ]choice\W+(?:type\W+|is |of |value )?\W?(?:tool|any|required)\b|forc\w+ tool"),
+    ("tools", r"tool(?!_choice|_reference)|function"),
 )
 _ONE_USE = (
     r"parallel|hosted tool|tool type|tool[_ ]choice (?:is|'|value)|strict|remote|urls? (?:are|is) not|\bone image"
     r"|more than|response[_ ](?:mime|format)|json mode|streaming|web_search|animated|together|combin|same time"
+    r"|last role"
 )
 """Words of a refusal that concerns one way of using a feature, which says nothing of the feature itself."""
+_UNKNOWN = rf"{_UNSUPPORTED}|unknown (?:param|field|name|arg)|unrecognized|extra.(?:inputs|forbidden)|must be verified"
+_NAMED = r"(?:^|(?:param|parameter|argument|property|field|name|supplied|supported|this model|'body')\W{1,4})"
+"""What comes before a setting's name that is also an ordinary word."""
+_PARAPHRASES = {
+    "reasoning.summary": r"reasoning summar",
+    "include": r"encrypted content is not supported",
+    **dict.fromkeys(
+        ("generationConfig.presencePenalty", "generationConfig.frequencyPenalty"), r"penalty is not enabled"
+    ),
+}
 _ACCEPTED = (
     r"(?:supported|valid|allowed|accepted|expected|available|one of|should be|must be)(?: \w+){0,3}?:? ?"
     rf"[\['\"`(]*(?=(?:{'|'.join(EFFORTS)})\b)"
 )
-_FINISHES: dict[str, FailureClass] = {
+FAILED_FINISHES: dict[str, FailureClass] = {
     "error": "overloaded",
+    "abort": "overloaded",
     "network_error": "overloaded",
     "insufficient_system_resource": "overloaded",
     "malformed_function_call": "bad_generation",
@@ -215,22 +279,25 @@ _FINISHES: dict[str, FailureClass] = {
 }
 
 
-def finish_failure(reason: str) -> Failure | None:
-    """The failure that a finish reason of any dialect reports. None when the reply stands."""
-    kind = _FINISHES.get(reason.lower())
-    fault: Fault | None = "seal" if kind == "bad_request" else None
-    return kind and Failure(kind, f"The model stopped with the reason {reason}.", 200, reason, fault=fault)
+def finish_failure(reason: str, detail: str = "") -> Failure:
+    """The failure behind a finish reason, of any dialect, that is not a known way to succeed."""
+    kind = FAILED_FINISHES.get(reason.lower(), "bad_generation")
+    message = f"The model stopped with the reason {reason[:80]}. {detail[:500]}".rstrip()
+    return Failure(kind, message, 200, reason[:80], fault="seal" if kind == "bad_request" else None)
 
 
 def classify(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     """`status` is 200 for an error inside a reply, and `body` is then that event or the whole reply."""
     said = complaint.read(body)
     message = said.message
-    words = " | ".join([message, *said.facts[:16], *said.codes[:16], ""]).lower()
+    prose = re.sub(r"https?://[^\s\"']+", "", message)  # A link to a page on billing or limits is not the cause.
+    words = " | ".join([prose, *said.facts[:16], *said.codes[:16], ""]).lower()
     inner = next((int(code) for code in said.codes if re.fullmatch(r"[45][0-9][0-9]", code)), 0)
     kind = _kind(status if status >= 400 else inner, words)
     refused = kind in ("bad_request", "capability")
-    fault = next((name for name, pattern in _FAULTS if re.search(pattern, words)), None) if refused else None
+    settings = _refused_settings(words) if refused else ()
+    fault = next((name for name, pattern in _FAULTS if refused and re.search(pattern, words)), None)
+    fault = "setting" if settings else fault
     window, input_limit, input_tokens = figures.overflow(words) if kind == "overflow" else (None, None, None)
     lacks = kind == "capability" and not fault and not re.search(_ONE_USE, words)
     return Failure(
@@ -249,6 +316,7 @@ def classify(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
         max_output=figures.max_output(words) if fault == "output_cap" else None,
         fault=fault,
         efforts=_accepted_efforts(words) if fault == "effort" else (),
+        settings=settings,
         feature=next((name for name, pattern in _FEATURES if lacks and re.search(pattern, words)), ""),
     )
 
@@ -278,6 +346,15 @@ def _kind(status: int, words: str) -> FailureClass:
     ):
         return "bad_request"
     return "timeout" if re.search(r"timed? ?out|deadline[_ ]exceeded", words) else "overloaded"
+
+
+def _refused_settings(words: str) -> tuple[str, ...]:
+    def is_named(setting: str) -> bool:
+        spelled = re.escape(setting.lower()).replace("_", "_?")
+        pattern = rf"{_NAMED}{spelled}(?:['\"`:,]| \||$)" if setting.isalpha() else rf"\b{spelled}\b"
+        return bool(re.search(_PARAPHRASES.get(setting, pattern), words) or re.search(pattern, words))
+
+    return tuple(filter(is_named, gaps.DISPENSABLE)) if re.search(_UNKNOWN, words) else ()
 
 
 def _accepted_efforts(words: str) -> tuple[Effort, ...]:

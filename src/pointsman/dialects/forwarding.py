@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Raw
 
-from pointsman.dialects.parsing import NULL, OBJECT
+from pointsman.dialects.objects import opens
+from pointsman.dialects.parsing import OBJECT
 from pointsman.dialects.request import Request
 
 Settings = dict[str, object]
@@ -25,6 +26,11 @@ def patch(fields: Mapping[str, object], changes: Mapping[str, object]) -> dict[s
     return body
 
 
+def holds(body: Mapping[str, object], name: str) -> bool:
+    outer, _, inner = name.partition(".")
+    return holds(_members(body.get(outer)), inner) if inner else name in body
+
+
 def rewrite(request: Request, original: Request, settings: Callable[[Request], Settings]) -> dict[str, object]:
     """`original.fields` with the settings that `request` changes, and without the extras that it has lost."""
     before, after = settings(original), settings(request)
@@ -35,6 +41,6 @@ def rewrite(request: Request, original: Request, settings: Callable[[Request], S
 
 
 def _members(value: object) -> Mapping[str, object]:
-    if isinstance(value, Raw) and value != NULL:
+    if isinstance(value, Raw) and opens(value) == "{":
         return OBJECT.decode(value)
     return value if isinstance(value, dict) else {}

@@ -44,6 +44,15 @@ UNSPOKEN = frozenset(
 )
 """Dropped without a note: neutral fields already say what these do, or they asked for nothing."""
 
+DISPENSABLE = (
+    *("stream_options", "store", "user", "metadata", "safety_identifier", "service_tier", "client_metadata"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "context_management", "safeguards"),
+    *("stop", "seed", "presence_penalty", "frequency_penalty", "parallel_tool_calls", "logprobs", "top_logprobs"),
+    *("verbosity", "text.verbosity", "reasoning.summary", "include", "external_web_access"),
+    *("generationConfig.presencePenalty", "generationConfig.frequencyPenalty"),
+)
+"""What a request can go without when a server refuses it by name. A hosted tool goes with a member that it holds."""
+
 OPAQUE = frozenset(
     {
         ("responses", "item_reference"),
@@ -56,7 +65,7 @@ OPAQUE = frozenset(
 
 MISSING: dict[Dialect, tuple[str, ...]] = {
     "chat": ("top_k",),
-    "responses": ("top_k", "stop", "seed", "presence_penalty", "frequency_penalty"),
+    "responses": ("top_k", "seed", "presence_penalty", "frequency_penalty"),
     "messages": ("seed", "presence_penalty", "frequency_penalty"),
     "gemini": ("parallel_calls",),
 }
@@ -91,6 +100,13 @@ def is_bound(request: Request) -> bool:
 
 def is_opaque(part: Foreign) -> bool:
     return (part.dialect, part.type) in OPAQUE
+
+
+def asks_citations(block: Foreign) -> bool:
+    if block.type not in ("document", "search_result"):
+        return False
+    asked = _decoded(parsing.OBJECT.decode(block.raw).get("citations", parsing.NULL))
+    return isinstance(asked, dict) and asked.get("enabled") is True
 
 
 def check_settings(request: Request, dialect: Dialect) -> None:

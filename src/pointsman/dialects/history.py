@@ -24,7 +24,7 @@ class Survey(Struct, gc=False):
     calling: list[int] = []
     reasoned: list[int] = []
     unusual: list[int] = []
-    """Turns with media or foreign parts."""
+    """Turns with media, documents or foreign parts."""
     marked: list[int] = []
     """Turns with cache markers."""
 
@@ -37,6 +37,8 @@ def survey(turns: list[Turn]) -> Survey:
             if type(part) is Text:
                 if part.seal:
                     reasoned.append(place)
+                elif part.origin:
+                    unusual.append(place)
             elif type(part) is ToolCall:
                 calls.append(part)
                 calling.append(place)
@@ -44,7 +46,7 @@ def survey(turns: list[Turn]) -> Survey:
                     reasoned.append(place)
             elif type(part) is ToolResult:
                 for inner in part.content:
-                    if type(inner) is not Text:
+                    if type(inner) is not Text or inner.origin:
                         unusual.append(place)
                     if not isinstance(inner, Foreign) and inner.cache:
                         marked.append(place)
@@ -93,8 +95,11 @@ def mapped(turn: Turn, change: Callable[[Part], Part]) -> Turn:
 
 def _translate_parts(turns: list[Turn], places: list[int], dialect: Dialect, notes: list[str]) -> None:
     retold: dict[str, None] = {}
+    cited: list[Part] = []
 
     def translate(part: Part) -> Part:
+        if isinstance(part, Text | Media) and part.origin and gaps.asks_citations(part.origin):
+            cited.append(part)
         if type(part) is Media:
             gaps.check_media(part, dialect)
         elif type(part) is Foreign:
@@ -106,6 +111,8 @@ def _translate_parts(turns: list[Turn], places: list[int], dialect: Dialect, not
         turns[place] = mapped(turns[place], translate)
     if retold:
         notes.append(f"sent as text: {gaps.listed(retold)}")
+    if cited:
+        notes.append(f"citations dropped: {dialect} cannot cite a document")
 
 
 def _without_reference(part: Part) -> Part:

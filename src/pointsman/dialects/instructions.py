@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from pointsman.catalog import names
 from pointsman.dialects.request import Part, Request, Text, ToolResult, Turn
 from pointsman.dialects.target import Target
 
@@ -27,7 +28,7 @@ def placed(turns: list[Turn], request: Request, target: Target) -> list[Turn]:
     if not quirks.developer_role:
         turns = [replace(turn, wire_role="system") if turn.wire_role == "developer" else turn for turn in turns]
     if request.dialect == dialect:
-        allows_late = quirks.system_turns or not (dialect == "messages" and "claude" in target.model.id)
+        allows_late = quirks.system_turns or not (dialect == "messages" and names.brand(target.model.id))
     else:
         allows_late = dialect == "responses" or (quirks.system_turns and dialect != "gemini")
     if allows_late and quirks.system_role:

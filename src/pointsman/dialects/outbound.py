@@ -4,14 +4,15 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from pointsman.dialects import gaps, instructions
+from pointsman.dialects import gaps, instructions, stops
 from pointsman.dialects.book import SealBook
 from pointsman.dialects.caching import fit_markers
 from pointsman.dialects.codecs import CODECS
+from pointsman.dialects.forwarding import holds, patch
 from pointsman.dialects.history import fit_turns, survey
 from pointsman.dialects.intake import too_deep
-from pointsman.dialects.parsing import OWN_FIELDS, STR, field
-from pointsman.dialects.request import Request, Tool, ToolChoice
+from pointsman.dialects.parsing import OBJECT, OWN_FIELDS, STR, field
+from pointsman.dialects.request import Foreign, Request, Tool, ToolChoice
 from pointsman.dialects.settings import fit_settings
 from pointsman.dialects.target import Target
 from pointsman.dialects.thoughts import Thoughts
@@ -35,6 +36,8 @@ class Outbound(Struct, frozen=True):
     tools: list[Tool]
     """Those that the model may call, as it knows them."""
     origins: dict[str, Origin]
+    stops: list[str]
+    """Stop sequences that were not sent, at which the reply has to be cut."""
 
 
 def prepare(request: Request, target: Target, book: SealBook) -> Outbound:
@@ -49,6 +52,10 @@ def _prepare(request: Request, target: Target, book: SealBook) -> Outbound:
     notes: list[str] = []
     toolbox = Toolbox(request, target)
     fitted = _fit(request, target, book, toolbox, notes)
+    unsent: list[str] = []
+    if request.stop:
+        sent, unsent = stops.divided(request, target)
+        fitted = replace(fitted, stop=sent)
     codec = CODECS[target.dialect]
     if request.dialect == target.dialect and not fitted.edited:
         body = codec.forward_request(fitted, request, target.quirks)
@@ -56,8 +63,8 @@ def _prepare(request: Request, target: Target, book: SealBook) -> Outbound:
         body = codec.encode_request(fitted, target.quirks)
     for name in OWN_FIELDS:
         body.pop(name, None)
-    if not target.quirks.stream_options:
-        body.pop("stream_options", None)
+    if target.quirks.refuses:
+        body = _without(body, target.quirks.refuses, notes)
     if target.billing and target.model.provider.gateway:
         body["pointsman_billing"] = target.billing
     callable_tools = [] if fitted.tool_choice and fitted.tool_choice.mode == "none" else fitted.tools
@@ -72,15 +79,22 @@ def _prepare(request: Request, target: Target, book: SealBook) -> Outbound:
         target,
         callable_tools,
         toolbox.origins,
+        unsent,
     )
+
+
+def _without(body: dict[str, object], refused: tuple[str, ...], notes: list[str]) -> dict[str, object]:
+    held = [name for name in refused if holds(body, name)]
+    if spoken := [name for name in held if name != "stream_options"]:
+        notes.append(f"settings dropped, which the model refuses: {gaps.listed(spoken)}")
+    return patch(body, dict.fromkeys(held))
 
 
 def _fit(request: Request, target: Target, book: SealBook, toolbox: Toolbox, notes: list[str]) -> Request:
     own = request.dialect == target.dialect
     extras = _extras(request, target, book, notes)
     tools, choice = _offer(request, target, toolbox)
-    if request.hosted_tools and not own:
-        notes.append(f"hosted tools dropped: {gaps.listed(tool.type for tool in request.hosted_tools)}")
+    hosted = request.hosted_tools and _hosted(request, target, notes)
 
     found = survey(request.turns)
     turns = fit_turns(request, target, found, toolbox, Thoughts(request, target, book), notes)
@@ -94,15 +108,28 @@ def _fit(request: Request, target: Target, book: SealBook, toolbox: Toolbox, not
         model=target.model.id,
         turns=turns if own and turns == request.turns else [turn for turn in turns if turn.parts],
         tools=tools,
-        hosted_tools=request.hosted_tools if own else [],
+        hosted_tools=hosted,
         tool_choice=choice,
         parallel_calls=request.parallel_calls if own or tools else None,
         extras=extras,
         json_array=False,
         stream_usage=True,
-        edited=request.edited or (own and (turns != request.turns or tools != request.tools)),
+        edited=request.edited
+        or (own and (turns, tools, hosted) != (request.turns, request.tools, request.hosted_tools)),
     )
     return replace(fitted, **fit_settings(fitted, target, notes))
+
+
+def _hosted(request: Request, target: Target, notes: list[str]) -> list[Foreign]:
+    def is_taken(tool: Foreign) -> bool:
+        if tool.dialect != target.dialect or (target.quirks.plain_tools and tool.type.startswith("tool_search")):
+            return False
+        return OBJECT.decode(tool.raw).keys().isdisjoint(target.quirks.refuses)
+
+    if dropped := [tool.type for tool in request.hosted_tools if not is_taken(tool)]:
+        notes.append(f"hosted tools dropped: {gaps.listed(dropped)}")
+        return list(filter(is_taken, request.hosted_tools))
+    return request.hosted_tools
 
 
 def _extras(request: Request, target: Target, book: SealBook, notes: list[str]) -> dict[str, Raw]:
@@ -133,7 +160,7 @@ def _check_stored(request: Request, target: Target, book: SealBook) -> None:
 def _offer(request: Request, target: Target, toolbox: Toolbox) -> tuple[list[Tool], ToolChoice | None]:
     tools, choice = toolbox.tools(), request.tool_choice
     if choice and choice.names and toolbox.origins:
-        choice = replace(choice, names=tuple(map(toolbox.chosen, choice.names)))
+        choice = replace(choice, names=toolbox.chosen(choice.names))
     if request.dialect == target.dialect:
         return tools, choice
     if choice and choice.names and (choice.mode != "required" or len(choice.names) > 1):

@@ -5,18 +5,10 @@ from typing import TypeVar
 
 from msgspec import Raw
 
-from pointsman.dialects.failures import finish_failure
 from pointsman.dialects.reply import Stop
 from pointsman.errors import Failure, RequestError, UpstreamError
 
 T = TypeVar("T")
-
-
-def abnormal(reason: str, detail: str = "") -> Failure:
-    """The failure behind a stop reason that is not a known way to succeed."""
-    known = finish_failure(reason)
-    message = f"The model stopped with the reason {reason[:80]}. {detail[:500]}".rstrip()
-    return Failure(known.kind if known else "bad_generation", message, 200, reason[:80])
 
 
 def from_provider(read: Callable[[Raw, str], T], raw: Raw) -> T:

@@ -15,6 +15,7 @@ from pointsman.dialects.reply import Ending, Event, Failed, TextDelta
 from pointsman.dialects.request import Request
 from pointsman.dialects.salvage import Salvager
 from pointsman.dialects.size import measure
+from pointsman.dialects.stops import Stopper
 from pointsman.dialects.tools import Restorer
 from pointsman.dialects.witness import Sample, Witness, output_tokens
 from pointsman.errors import Failure, PointsmanError, UpstreamError
@@ -43,7 +44,8 @@ class Relay:
         request = without_history(request)
         self._request, self._target, self._head, self._book = request, outbound.target, head, book
         self._dialect, self._rename = outbound.dialect, rename
-        self._verbatim = request.dialect == outbound.dialect and not outbound.origins
+        self._verbatim = request.dialect == outbound.dialect and not (outbound.origins or outbound.stops)
+        self._stopper = Stopper(outbound.stops) if outbound.stops else None
         self._restorer = Restorer(outbound.origins) if outbound.origins else None
         quirks = outbound.target.quirks
         salvages = quirks.salvage and outbound.tools and outbound.dialect == "chat" and not request.output_format
@@ -169,6 +171,8 @@ class Relay:
                 raise UpstreamError(event.failure)
             if type(event) is not TextDelta:
                 self._witness.see(event)
+        if self._stopper:
+            events = self._stopper.feed(events)
         if self._salvager:
             events = self._salvager.feed(events)
         return self._restorer.feed(events) if self._restorer else events
@@ -201,6 +205,10 @@ class Relay:
 
     def _finish(self, ending: Ending) -> Ending:
         """Empties the filters into the unwritten events, and settles how the reply ended."""
+        if self._stopper:
+            self._events += self._filtered(self._stopper.close())
+            if self._stopper.reached:
+                ending = replace(ending, stop="stop_sequence", stop_sequence=self._stopper.reached)
         last = self._salvager.close() if self._salvager else []
         self._events += self._restorer.feed(last) + self._restorer.close() if self._restorer else last
         self._ending = ending = replace(ending, stop="tool_calls") if self._salvaged else ending

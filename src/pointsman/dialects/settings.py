@@ -3,7 +3,9 @@
 from typing import Any
 
 from pointsman.dialects import efforts, gaps, ids
+from pointsman.dialects.messages import thinking
 from pointsman.dialects.request import Reasoning, Request, ToolResult
+from pointsman.dialects.strictness import fit_strictness
 from pointsman.dialects.target import Target
 from pointsman.terms import Dialect, Effort
 
@@ -16,7 +18,6 @@ _LEAST_RESPONSES_CAP = 16
 _LEAST_CLAUDE_BUDGET = 1024
 _MOST_GEMINI_BUDGET = 24_576
 _LONGEST_LABEL = 64
-_MOST_STOPS: dict[Dialect, int] = {"chat": 4, "gemini": 5}
 _LEVELS: dict[Dialect, tuple[Effort, ...]] = {
     "messages": ("low", "medium", "high", "xhigh", "max"),
     "gemini": ("minimal", "low", "medium", "high"),
@@ -56,6 +57,8 @@ def _reasoning(request: Request, target: Target, cap: int | None, notes: list[st
         notes.append("reasoning turned off: the model refuses tools with it")
         return "none", None
     wanted = target.effort or request.effort
+    if wanted is None and quirks.thinking == "budget" and request.dialect == target.dialect == "messages":
+        wanted = "medium" if thinking.read(request.fields).is_on else None  # It cannot choose for itself.
     if wanted is None:
         return None, None
     as_asked = wanted == request.effort
@@ -64,7 +67,7 @@ def _reasoning(request: Request, target: Target, cap: int | None, notes: list[st
             return wanted, request.thinking_budget
         return _claude_budget(request, wanted, request.thinking_budget, cap, notes)
     effort = _level(request, target, wanted)
-    if effort != wanted and wanted != "none":
+    if effort != wanted and (effort or wanted != "none"):
         notes.append(f"effort {wanted} sent as {effort}" if effort else "effort dropped: the model takes none")
     if effort is None or quirks.thinking == "level" or target.dialect not in _LEVELS:
         return effort, None
@@ -76,11 +79,11 @@ def _reasoning(request: Request, target: Target, cap: int | None, notes: list[st
 
 def _level(request: Request, target: Target, wanted: Effort) -> Effort | None:
     accepted = target.quirks.efforts
-    if wanted == "none" and target.dialect == "messages":
-        # Claude does not think unless asked, and some models refuse being told not to.
-        return "none" if request.effort == "none" and accepted != () else None
     if accepted is not None:
         return efforts.clamp(wanted, accepted)
+    if wanted == "none" and target.dialect == "messages":
+        # Older models do not think unless asked, and some newer ones refuse being told not to.
+        return "none" if request.effort == "none" else None
     if wanted == "none" and target.dialect not in _LEVELS:
         # Many servers refuse this level, or take any level at all as the switch that turns reasoning on.
         spoken = request.effort == "none" and request.dialect not in _LEVELS
@@ -130,16 +133,13 @@ def _translated(request: Request, dialect: Dialect, notes: list[str]) -> Changes
         for name, label in (("user", request.user), ("cache_key", request.cache_key))
     }
     for name in gaps.MISSING[dialect]:
-        value = getattr(request, name)
-        changes[name] = [] if name == "stop" else None
-        if value != changes[name] and value is not True:
+        value, changes[name] = getattr(request, name), None
+        if value is not None and value is not True:
             notes.append(f"{name} dropped: {dialect} has no such setting")
     if dialect == "messages" and request.output_format and not request.output_format.schema:
         notes.append("JSON mode sent as an instruction")
-    most = _MOST_STOPS.get(dialect)
-    if most and len(request.stop) > most:
-        changes["stop"] = request.stop[:most]
-        notes.append(f"only the first {most} stop sequences sent")
+    if request.tools or request.output_format:
+        changes["tools"] = fit_strictness(request, dialect, notes)
     return changes
 
 

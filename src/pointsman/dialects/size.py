@@ -35,6 +35,8 @@ def measure(request: Request) -> Measure:
     needs = {_NEEDS[part.kind] for part in rare if isinstance(part, Media) and part.kind in _NEEDS}
     if request.tools:
         needs.add("tools")
+        if request.tool_choice and request.tool_choice.mode == "required":
+            needs.add("forced_tool")
     bound = is_bound(request) or any(part.file_id if isinstance(part, Media) else is_opaque(part) for part in rare)
     return Measure(_tokens(chars), frozenset(needs), request.dialect if bound else "")
 

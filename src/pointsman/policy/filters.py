@@ -16,7 +16,12 @@ from pointsman.terms import Billing, Capability
 
 OUTPUT_ROOM = 4096
 """Kept free for the answer. A larger cap is only a bound, and recovery lowers it if the provider objects."""
-_CAPABILITIES: dict[Capability, str] = {"vision": "vision", "pdf": "PDF input", "tools": "tools"}
+_CAPABILITIES: dict[Capability, str] = {
+    "vision": "vision",
+    "pdf": "PDF input",
+    "tools": "tools",
+    "forced_tool": "forced tool use",
+}
 
 
 class Demand(Struct, frozen=True, gc=False):

@@ -90,6 +90,11 @@ def _sampling(failure: Failure, plight: Plight) -> Repair:
     return _quirk(plight, "sampling settings are removed", lasting=failure.kind == "capability", sampling=False)
 
 
+def _without_settings(failure: Failure, plight: Plight) -> Repair:
+    refused = tuple(dict.fromkeys(plight.manner.quirks.refuses + failure.settings))
+    return _quirk(plight, f"{', '.join(failure.settings)} was refused, and is left out", refuses=refused)
+
+
 def _system_role(failure: Failure, plight: Plight) -> Repair:
     if plight.manner.quirks.system_turns:
         return _quirk(plight, "later system messages are sent as user text", system_turns=False)
@@ -106,7 +111,7 @@ _REPAIRS: dict[str, tuple[Callable[[Failure, Plight], Repair | None], int]] = {
     "seal": (_seal, 1),
     "reasoning_field": (_setting("reasoning goes back with tool calls", reasoning_field="reasoning_content"), 1),
     "developer_role": (_setting("developer messages are sent as system messages", developer_role=False), 1),
-    "stream_options": (_setting("usage is not asked for", stream_options=False), 1),
+    "setting": (_without_settings, 4),
     "sampling": (_sampling, 1),
     "system_role": (_system_role, 2),
     "call_id": (_setting("tool call ids are shortened", call_ids="nine"), 1),

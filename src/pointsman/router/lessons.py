@@ -1,12 +1,14 @@
 """What a failure teaches the router's memory."""
 
+from typing import get_args
+
 from pointsman.catalog.model import Model
 from pointsman.errors import Failure
 from pointsman.recovery import provider_wide
 from pointsman.router.journal import Journal
 from pointsman.terms import Capability
 
-_CAPABILITIES: tuple[Capability, ...] = ("vision", "pdf", "tools")
+_CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 
 
 def learn(journal: Journal, model: Model, failure: Failure, key: int, tried_keys: set[int]) -> bool:

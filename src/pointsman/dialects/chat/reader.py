@@ -177,9 +177,10 @@ class Reader:
             events.append(Failed(failures.classify(200, {}, encode({"error": choice.error}))))
         elif stop := _STOPS.get(reason.partition(":")[0]):
             self._stop = stop if self._stop in (None, "end") else self._stop
-        elif reason:
-            unknown = Failure("bad_generation", f"The model stopped with the unknown reason {reason[:60]}.", 200)
-            events.append(Failed(failures.finish_failure(reason[:60]) or unknown))
+        elif reason in failures.FAILED_FINISHES or (reason and self._tags.state == "start" and not self._count):
+            events.append(Failed(failures.finish_failure(reason)))
+        elif reason:  # Servers coin their own words. What came is kept, but not called complete.
+            self._stop = "length"
 
     def _delta(self, delta: _Delta, events: list[Event]) -> None:
         thought = delta.reasoning_content or delta.reasoning or delta.reasoning_text

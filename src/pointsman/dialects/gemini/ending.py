@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from pointsman.dialects.outcomes import abnormal
+from pointsman.dialects.failures import finish_failure
 from pointsman.dialects.reply import Stop
 from pointsman.errors import Failure
 from pointsman.money import Usage
@@ -52,7 +52,7 @@ def read_stop(reason: str, detail: str, *, answered: bool) -> Stop | Failure:
     """A filter that cuts an answer short ends it. One that leaves no answer at all is a failure."""
     stop = _STOPS.get(reason)
     if stop is None:
-        return abnormal(reason, detail)
+        return finish_failure(reason, detail)
     if stop == "content_filter" and not answered:
         return blocked("answer", reason, detail)
     return stop

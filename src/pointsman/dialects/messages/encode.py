@@ -30,7 +30,7 @@ def encode_request(request: Request, quirks: Quirks) -> dict[str, object]:
     }
     if request.max_output is None:
         request = replace(request, max_output=_DEFAULT_CAP + (request.thinking_budget or 0))
-    return forwarding.patch({}, _settings(request) | thinking.settings(request, quirks) | content | request.extras)
+    return forwarding.patch({}, _settings(request) | content | request.extras | thinking.settings(request, quirks))
 
 
 def forward_request(request: Request, original: Request, quirks: Quirks) -> dict[str, object]:
@@ -47,7 +47,7 @@ def _settings(request: Request) -> Settings:
         "temperature": request.temperature,
         "top_p": request.top_p,
         "top_k": request.top_k,
-        "stop_sequences": [stop for stop in request.stop if stop.strip()] or None,
+        "stop_sequences": request.stop or None,
         "tool_choice": _choice(request),
         "output_config.format": schema
         and {"type": "json_schema", "schema": schema if native else schemas.enforceable(schema)},
@@ -100,9 +100,9 @@ def _tool(tool: Tool, native: bool) -> Members:
         members["description"] = tool.description
     if tool.strict:
         members["strict"] = True
-    if tool.deferred and native:
-        members["defer_loading"] = True
-    return finished(members, tool.cache, tool.origin)
+    members = finished(members, tool.cache, tool.origin)
+    members.pop("defer_loading", None)  # Its origin may still say so.
+    return members | {"defer_loading": True} if tool.deferred and native else members
 
 
 def _choice(request: Request) -> object:

@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from pointsman.dialects.codec import Head
-from pointsman.dialects.outcomes import abnormal, derived
+from pointsman.dialects.failures import finish_failure
+from pointsman.dialects.outcomes import derived
 from pointsman.dialects.reply import Stop
 from pointsman.errors import Failure
 from pointsman.money import Usage
@@ -74,7 +75,7 @@ class Counts(Struct, gc=False):
 
 def read_stop(reason: str, called: bool) -> Stop | Failure:
     stop = _STOPS.get(reason)
-    return abnormal(reason) if stop is None else derived(stop, called)
+    return finish_failure(reason) if stop is None else derived(stop, called)
 
 
 def stop_members(stop: Stop, sequence: str, called: bool) -> dict[str, object]:

@@ -35,8 +35,12 @@ class Asked(Struct, frozen=True, gc=False):
     """The effort as it was written."""
 
     @property
+    def is_on(self) -> bool:
+        return self.mode not in ("", "disabled")
+
+    @property
     def shown(self) -> bool:
-        return self.mode not in ("", "disabled") and self.display != "omitted"
+        return self.is_on and self.display != "omitted"
 
 
 _THINKING = Decoder(_Thinking)
@@ -71,9 +75,18 @@ def settings(request: Request, quirks: Quirks) -> Settings:
     elif request.thinking_budget:
         thinking = {"type": "enabled", "budget_tokens": request.thinking_budget, **shown}
     elif request.effort and quirks.thinking == "level":
-        thinking = {"type": "between_tools"} if asked.mode == "between_tools" else {"type": "adaptive", **shown}
+        thinking = request.fields["thinking"] if asked.is_on and asked.budget is None else {"type": "adaptive", **shown}
         effort = "low" if request.effort == "minimal" else request.effort
-    return {"thinking": thinking, "output_config.effort": effort}
+    changes: Settings = {"thinking": thinking, "output_config.effort": effort}
+    if "context_management" in request.extras and not (effort or request.thinking_budget):
+        changes["context_management.edits"] = _edits_without_thinking(request.extras)
+    return changes
+
+
+def _edits_without_thinking(extras: Mapping[str, Raw]) -> list[Raw] | None:
+    """An edit that clears thinking is refused while thinking is off."""
+    edits = parsing.field(parsing.required(extras, "context_management", parsing.OBJECT), "edits", parsing.ARRAY, ())
+    return [edit for edit in edits if b'"clear_thinking_' not in bytes(edit)] or None
 
 
 def _stands(asked: Asked, request: Request, quirks: Quirks) -> bool:
@@ -83,7 +96,7 @@ def _stands(asked: Asked, request: Request, quirks: Quirks) -> bool:
     if asked.word not in (None, "low", "medium", "high", "xhigh", "max"):
         return False
     if asked.budget is None:
-        by_level = asked.word is not None or asked.mode not in ("", "disabled")
+        by_level = asked.word is not None or asked.is_on
         return not request.thinking_budget and not (by_level and quirks.thinking == "budget")
     if request.thinking_budget is None:  # Of a model that we know nothing about, the caller knows best.
         return quirks.efforts is None and asked.budget < (request.max_output or 0)
