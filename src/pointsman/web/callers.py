@@ -1,7 +1,9 @@
-"""Limits on callers that the HTTP server does not set: none may hold a connection, or fill memory, for ever."""
+"""What the HTTP server leaves undone: it lets callers stall for ever, and loses a body sent with an `Upgrade`."""
 
 import asyncio
+import sys
 
+from httptools import HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 PATIENCE = 300.0
@@ -14,6 +16,8 @@ _LOOKS = 4
 class Connection(HttpToolsProtocol):
     """One slow timer for each connection, so that a request pays nothing for being watched."""
 
+    _upgrade: int | None
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._head = self._still = self._requests = 0
@@ -25,7 +29,10 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._upgrade = None
         super().data_received(data)
+        if self._upgrade is not None:
+            self._read_as_plain(data[self._upgrade :])
         in_head = self.scope is not None and "method" not in self.scope
         self._head = self._head + len(data) if in_head else 0
         if self._head > MAX_HEAD:
@@ -34,6 +41,23 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         self._requests += 1
         super().on_response_complete()
+
+    def _should_upgrade(self) -> bool:
+        """Makes the server set aside any request that offers another protocol, as Java's do by default."""
+        return self._get_upgrade() is not None
+
+    def handle_websocket_upgrade(self) -> None:
+        """Called while the parser's exception, which says where the head ended, is being handled."""
+        stop = sys.exception()
+        assert stop
+        self._upgrade = stop.args[0]
+
+    def _read_as_plain(self, rest: bytes) -> None:
+        lines = [b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())]
+        for name, value in self.headers:
+            lines.append(b"%b: %b" % (name, value.lower().replace(b"upgrade", b"") if name == b"connection" else value))
+        self.parser = HttpRequestParser(self)
+        super().data_received(b"\r\n".join([*lines, b"", rest]))
 
     def _look(self) -> None:
         owed = self._owed_by_caller()
@@ -50,4 +74,4 @@ class Connection(HttpToolsProtocol):
             return "reading", self._requests, unsent
         if self.cycle is None or self.cycle.response_complete:
             return "head", self._requests, 0
-        return ("body", self._requests, 0) if self.cycle.more_body else None
+        return ("body", self._requests, 0) if self.cycle.more_body and not self.pipeline else None
