@@ -1,11 +1,13 @@
 """Three ways to look for an input that a target cannot take."""
 
+import gc
 import signal
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from random import Random
+from types import FunctionType
 
 from benchmarks.fuzz import growth
 from benchmarks.fuzz.damage import damaged, parsed, rendered
@@ -72,10 +74,12 @@ def guided(name: str, seconds: int, seed: int) -> None:
             return (chance.randbytes(1) + damaged(document, chance, stream=fuzzed.streams))[:most]
         return bytes(atheris.Mutate(data, most))
 
-    atheris.instrument_all()
+    for function in gc.get_objects():
+        if type(function) is FunctionType and (function.__module__ or "").startswith("pointsman."):
+            atheris.instrument_func(function)
     options = [f"-max_total_time={seconds}", f"-seed={seed + 1}", "-max_len=20000", "-len_control=0", "-verbosity=0"]
     atheris.Setup(
-        [sys.argv[0], *options, "-print_final_stats=1"],
+        [sys.argv[0], *options, "-timeout=20", "-print_final_stats=1"],
         lambda data: fuzzed.run(data[1:], Random(data[:1])),
         custom_mutator=mutate,
     )

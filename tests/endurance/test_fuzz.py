@@ -102,3 +102,15 @@ def test_many_seals_after_a_call_do_not_each_rewrite_the_thought():
     relay = relay_for(read("chat", question("chat", "weather")), target("gemini"), book := Counting())
     run(relay, json.dumps({"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]}).encode())
     assert 0 < book.kept < 50
+
+
+def test_a_namespace_with_a_huge_name_is_refused():
+    tools = [{"type": "namespace", "name": "n" * 100_000, "tools": [{"type": "function", "name": "f"}]}]
+    with pytest.raises(RequestError, match=r"tools\[0\]\.name"):
+        read("responses", {"input": "Hi", "tools": tools})
+
+
+def test_very_many_allowed_tools_are_all_renamed():
+    tools = [{"type": "function", "name": f"t.{number}"} for number in range(20_000)]
+    body = {"input": "Hi", "tools": tools, "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": tools}}
+    assert len(prepare(read("responses", body), target("chat"), SealBook()).tools) == len(tools)

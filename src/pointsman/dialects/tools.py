@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from pointsman.dialects import ids
+from pointsman.dialects.objects import as_text
 from pointsman.dialects.reply import CallDelta, CallStart, Event
 from pointsman.dialects.request import Request, Tool, ToolCall
 from pointsman.dialects.target import Target
@@ -73,10 +74,10 @@ class Toolbox:
         arguments = msgspec.json.encode(_Input(call.arguments)).decode() if call.custom else call.arguments
         return ToolCall(call.id, name, arguments, seal=call.seal, cache=call.cache)
 
-    def chosen(self, name: str) -> str:
-        """The new name of a tool that `tool_choice` names."""
-        namespaces = [tool.namespace for tool in self._tools if tool.name == name]
-        return self._name(name, min(namespaces, default=""))
+    def chosen(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The new names of the tools that `tool_choice` names. Of tools that share one, the least namespace wins."""
+        namespaces = dict(sorted(((tool.name, tool.namespace) for tool in self._tools), reverse=True))
+        return tuple(self._name(name, namespaces.get(name, "")) for name in names)
 
     def _tool(self, tool: Tool) -> Tool:
         name = self._name(tool.name, tool.namespace)
@@ -86,7 +87,7 @@ class Toolbox:
             return replace(tool, name=name)
         if not tool.custom:
             return replace(tool, name=name, namespace="", deferred=False, inline=False)
-        grammar = f"\n\nThe input must follow this format: {bytes(tool.grammar).decode()}" if tool.grammar else ""
+        grammar = f"\n\nThe input must follow this format: {as_text(tool.grammar)}" if tool.grammar else ""
         return Tool(name, tool.description + grammar, _TEXT_SCHEMA, cache=tool.cache)
 
     def _name(self, name: str, namespace: str) -> str:

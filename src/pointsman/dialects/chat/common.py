@@ -13,7 +13,8 @@ from pointsman.errors import RequestError
 from pointsman.terms import Dialect
 
 T = TypeVar("T")
-Name = Annotated[str, Meta(min_length=1)]
+Name = Annotated[str, Meta(min_length=1, max_length=1024)]
+"""Bounded, since a namespace's name is repeated in each of its tools."""
 
 ABSENT = Raw()
 NO_ARGUMENTS = Raw(b'{"type":"object","properties":{}}')

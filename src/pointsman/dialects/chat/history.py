@@ -136,7 +136,7 @@ def _assistant(message: _Message, index: int, unnamed: deque[str]) -> list[Part]
         seal = extra_seal(call.extra_content) if call.extra_content else call_seals.get(id)
         if function := call.function:
             given = function.arguments or "{}"
-            arguments = given if isinstance(given, str) else encode(given).decode()
+            arguments = given if isinstance(given, str) else encode(given).decode(errors="replace")
             parts.append(ToolCall(id, function.name, arguments, "", False, seal, wire.lifetime(call.cache_control)))
         elif call.custom:
             parts.append(ToolCall(id, call.custom.name, call.custom.input, custom=True, seal=seal))
