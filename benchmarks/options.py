@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import NamedTuple
 
-SCRIPTS = {"gateway": "gateway.py", "ledger": "ledger_scale.py", "sessions": "simulate_sessions.py"}
+SCRIPTS = {"gateway": "gateway", "ledger": "ledger_scale --rows 100000", "sessions": "simulate_sessions"}
 """Groups that are programs of their own, and print their own tables."""
 GROUPS = "agent", "turn", "stream", "small", "library", "footprint", "pairs", "huge", "rescue", "decision", "commands"
 PACKAGES = {"Switchyard": "nemo-switchyard==0.3.0", "LiteLLM": "litellm[proxy]==1.114.3"}

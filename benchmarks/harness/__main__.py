@@ -22,11 +22,15 @@ async def measure(provider: Provider, options: Options) -> list[str]:
     stage, missed = Stage(provider, options.peers, options.rounds), []
     try:
         for group in options.groups:
-            if group not in SCRIPTS:
-                print(f"\n### {group}\n\n{HEADING}")
-                async for figure in getattr(local if hasattr(local, group) else served, group)(stage):
-                    print(figure.line(), flush=True)
-                    missed += [] if figure.holds() else [figure.name]
+            if group in SCRIPTS:
+                continue
+            print(f"\n### {group}\n\n{HEADING}")
+            details = []
+            async for figure in getattr(local if hasattr(local, group) else served, group)(stage):
+                print(figure.line(), flush=True)
+                details += [f"\n{figure.detail}\n"] if figure.detail else []
+                missed += [] if figure.holds() else [figure.name]
+            print(*details, sep="", end="")
     finally:
         await stage.close()
     return missed
@@ -38,13 +42,13 @@ def main() -> None:
     options, cores = parse(), os.sched_getaffinity(0)
     os.sched_setaffinity(0, LOAD_CORES)
     with mock_provider(Path(tempfile.mkdtemp())) as provider:
-        os.environ["SSL_CERT_FILE"] = str(provider.authority)
+        os.environ["SSL_CERT_FILE"] = str(provider.trusted)
         missed = uvloop.run(measure(provider, options))
     os.sched_setaffinity(0, cores)
     for group in options.groups:
         if group in SCRIPTS:
             print(f"\n### {group}\n", flush=True)
-            if subprocess.run([sys.executable, Path(__file__).parents[1] / SCRIPTS[group]]).returncode:
+            if subprocess.run([sys.executable, "-m", *f"benchmarks.{SCRIPTS[group]}".split()]).returncode:
                 missed.append(group)
     if missed:
         sys.exit(f"\nMissed: {'; '.join(missed)}.")

@@ -120,7 +120,7 @@ def _stock() -> tuple[str, list[Json], list[str]]:
         tools.append({"name": f"{dice.choice(_WORDS)}_{number}", "description": _prose(dice, 80), "parameters": schema})
     outputs = []
     for number in range(500):
-        lines = dice.choices(_LINES, k=dice.randint(10, 105))
+        lines = dice.choices(_LINES, k=dice.randint(10, 87))
         lines = [line.format(*dice.choices(_WORDS, k=4), dice.randint(1, 999)) for line in lines]
         if number % 5 == 0:
             lines.insert(dice.randrange(len(lines)), f"# {dice.choice(_FOREIGN)}")

@@ -21,6 +21,8 @@ class Figure(NamedTuple):
     values: dict[str, float]
     """By side. Less is better."""
     goals: tuple[Goal, ...] = ()
+    detail: str = ""
+    """Printed below the table."""
 
     def verdicts(self, level: str) -> list[tuple[str, bool]]:
         """For `must` or `aim`: each goal in words, and whether it holds. Goals against an absent side are left out."""

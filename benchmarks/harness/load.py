@@ -1,9 +1,10 @@
 """The load generator. Every answer is checked, and a wrong one ends the run."""
 
 import asyncio
+import sys
 import time
-from collections.abc import Iterator
 from itertools import count, pairwise
+from statistics import median
 from typing import NamedTuple
 
 import aiohttp
@@ -15,6 +16,7 @@ from benchmarks.harness.sides import KEY, LITELLM, MODELS, OURS, Route, Server
 KB, AGENT, HUGE = 1000, 400_000, 4_000_000
 _HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}", "anthropic-version": "2023-06-01"}
 _LEDGER_WAIT = 0.25
+_STREAM_SECONDS = answers.CHUNKS * answers.PACE
 _seeds = count(1)
 
 
@@ -93,13 +95,13 @@ async def ask(client: aiohttp.ClientSession, server: Server, call: Call) -> Answ
 
 async def drive(client: aiohttp.ClientSession, server: Server, calls: list[Call], at_once: int) -> list[Answer]:
     """Streams begin spread over the length of one, as unrelated callers' do."""
-    spread = answers.CHUNKS * answers.PACE if calls[0].traffic.stream else 0
+    spread = _STREAM_SECONDS if calls[0].traffic.stream else 0
 
-    async def caller(delay: float, waiting: Iterator[Call]) -> list[Answer]:
+    async def caller(delay: float, waiting: list[Call]) -> list[Answer]:
         await asyncio.sleep(delay)
         return [await ask(client, server, call) for call in waiting]
 
-    shares = (caller(spread * number / at_once, iter(calls[number::at_once])) for number in range(at_once))
+    shares = (caller(spread * number / at_once, calls[number::at_once]) for number in range(at_once))
     return [answer for share in await asyncio.gather(*shares) for answer in share]
 
 
@@ -118,4 +120,6 @@ async def cost(client: aiohttp.ClientSession, server: Server, calls: list[Call],
     await asyncio.sleep(_LEDGER_WAIT)
     spent = server.cpu() - before
     check(server, got)
+    if calls[0].traffic.stream and (seconds := median(it.seconds for it in got)) > 1.5 * _STREAM_SECONDS:
+        print(f"{server.side} fell behind: {calls[0].traffic} took {seconds:.1f} s.", file=sys.stderr)
     return spent / len(calls) * 1e6

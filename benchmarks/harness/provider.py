@@ -33,8 +33,8 @@ class Provider(NamedTuple):
     tls: str
     down: str
     """An origin that refuses connections."""
-    authority: Path
-    """The certificate to trust."""
+    trusted: Path
+    """Certificates, for `SSL_CERT_FILE`."""
 
 
 class _Connection(asyncio.Protocol):
@@ -104,19 +104,22 @@ def _certify(folder: Path) -> Path:
         key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout {name}.key"
         command = f"openssl req -x509 {key} -out {name}.pem -subj /CN={name} {options}"
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder / "authority.pem"
+    # With the system's own, since loading those is a part of starting.
+    files = filter(None, (ssl.get_default_verify_paths().cafile, folder / "authority.pem"))
+    (folder / "trusted.pem").write_bytes(b"".join(Path(file).read_bytes() for file in files))
+    return folder / "trusted.pem"
 
 
 @contextmanager
 def mock_provider(folder: Path) -> Iterator[Provider]:
-    authority, anywhere = _certify(folder), ("127.0.0.1", 0)
+    trusted, anywhere = _certify(folder), ("127.0.0.1", 0)
     with socket.create_server(anywhere) as plain, socket.create_server(anywhere) as tls, socket.socket() as down:
         down.bind(anywhere)
         process = multiprocessing.get_context("fork").Process(target=lambda: uvloop.run(_serve(plain, tls, folder)))
         process.start()
         schemes = (("http", plain), ("https", tls), ("http", down))
         try:
-            yield Provider(*(f"{scheme}://127.0.0.1:{it.getsockname()[1]}" for scheme, it in schemes), authority)
+            yield Provider(*(f"{scheme}://127.0.0.1:{it.getsockname()[1]}" for scheme, it in schemes), trusted)
         finally:
             process.kill()
             process.join()

@@ -13,25 +13,32 @@ from benchmarks.harness.sides import LITELLM, OURS, SWITCHYARD, Server, pointsma
 from benchmarks.harness.stage import Stage
 
 Figures = AsyncIterator[Figure]
+Runs = dict[str, tuple[str, Traffic]]
+"""By name: a side, and what it is sent."""
+
 AT_ONCE = 8
 PAIRS = ("chat", "chat"), ("messages", "messages"), ("messages", "chat"), ("chat", "messages")
 _CALLS = {KB: (1600, 80), AGENT: (120, 16), HUGE: (8, 0)}
 """Unstreamed calls in a round, by size: for the quick sides, and for LiteLLM."""
 
 
-async def _costs(stage: Stage, runs: dict[str, tuple[str, Traffic]], streams: int = 0) -> dict[str, float]:
-    """CPU microseconds a request, for each named run of some traffic on a side. Sides get the same conversations."""
-    spent: dict[str, list[float]] = {name: [] for name in runs}
-    for round_ in range(stage.rounds + 1):
+async def _costs(stage: Stage, runs: Runs, streams: int = 0, rounds: int = 0) -> dict[str, float]:
+    """CPU microseconds a request, by run. Within a round, runs of one size get the same conversations."""
+    measured = []
+    for _ in range(rounds or stage.rounds):
         talks = {size: load.fresh(size, streams or _CALLS[size][0]) for size in {it.size for _, it in runs.values()}}
+        costs = {}
         for name, (side, traffic) in runs.items():
-            number = streams or _CALLS[traffic.size][side == LITELLM]
-            at_once = streams or (1 if traffic.size == HUGE else AT_ONCE)
+            server, at_once = await stage.server(side, traffic), streams or (1 if traffic.size == HUGE else AT_ONCE)
+            if not measured:  # Connections are opened, and code is loaded, before anything is measured.
+                warming = load.calls_for(side, traffic, load.fresh(traffic.size, at_once))
+                load.check(server, await asyncio.gather(*(load.ask(stage.client, server, it) for it in warming)))
             calls = load.calls_for(
-                side, traffic, talks[traffic.size][: number if round_ else max(number // 4, at_once)]
+                side, traffic, talks[traffic.size][: streams or _CALLS[traffic.size][side == LITELLM]]
             )
-            spent[name].append(await load.cost(stage.client, await stage.server(side, traffic), calls, at_once))
-    return {name: median(rounds[1:]) for name, rounds in spent.items()}  # The first round only warms up.
+            costs[name] = await load.cost(stage.client, server, calls, at_once)
+        measured.append(costs)
+    return _medians(measured)
 
 
 async def _beside(stage: Stage, traffic: Traffic, *peers: str, streams: int = 0) -> dict[str, float]:
@@ -78,14 +85,14 @@ async def stream(stage: Stage) -> Figures:
 
 async def pairs(stage: Stage) -> Figures:
     every = list(product(DIALECTS, DIALECTS))
-    requests = await _costs(stage, {f"{a} to {b}": (OURS, Traffic(AGENT, a, b)) for a, b in every})
-    streams = await _costs(stage, {f"{a} to {b}": (OURS, Traffic(KB, a, b, stream=True)) for a, b in every}, 100)
-    for kind, costs in ("400 KB", requests), ("Stream", streams):
-        best = min(costs[f"{a} to {b}"] for a, b in every if a != b)
-        for name, cost in costs.items():
-            yield Figure(
-                f"{kind}, {name}", "µs", {OURS: cost, "best translated": best}, (Goal(0.5, None, "best translated"),)
-            )
+    for kind, size, streams, rounds in ("400 KB", AGENT, 0, 0), ("Stream", KB, 100, 1):
+        runs = {f"{a} {b}": (OURS, Traffic(size, a, b, stream=bool(streams))) for a, b in every}
+        costs = await _costs(stage, runs, streams, rounds)
+        spread = max(costs.values()) / min(costs[f"{a} {b}"] for a, b in every if a != b)
+        rows = [f"| {a} | " + " | ".join(f"{costs[f'{a} {b}']:,.0f}" for b in DIALECTS) + " |" for a in DIALECTS]
+        table = [f"| {kind}, µs | to {' | to '.join(DIALECTS)} |", "|---" + "|--:" * len(DIALECTS) + "|", *rows]
+        name = f"{kind}, dearest pair against the best translated"
+        yield Figure(name, "times", {OURS: spread}, (Goal(2),), "\n".join(table))
 
 
 async def huge(stage: Stage) -> Figures:

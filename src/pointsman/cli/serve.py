@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote
 
@@ -55,7 +54,6 @@ def command(host: str, port: int, no_auth: bool, log: str | None, config: Path |
         if not (settings.registry.models or settings.registry.endpoint):
             click.echo(plain(NO_PROVIDER.format(path=source.path)), err=True)
         warm()
-        import_module("pointsman.upstream.pool")  # Or the first call would wait for the HTTP client to load.
         with request_log(engine.observers, log):
             serve(RouterApp(engine, token, any_host=not is_loopback(host)), listener)
 

@@ -1,6 +1,7 @@
 """An event loop on a thread of its own, for callers that block."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, TypeVar
@@ -25,7 +26,7 @@ class LoopThread:
                 work.close()
                 raise PointsmanError("This router is closed.")
             if self._thread is None:
-                self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
+                self._loop, self._stop = _new_loop(), asyncio.Event()
                 self._thread = threading.Thread(target=self._serve, name="pointsman", daemon=True)
                 self._thread.start()
             future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -64,3 +65,11 @@ class LoopThread:
             runner.run(self._stop.wait())
         # The runner has now cancelled what was under way, so the ledger has every row.
         asyncio.run(self._last())
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
