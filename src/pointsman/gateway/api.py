@@ -33,10 +33,7 @@ class Visit:
         return await services.meter.admit(self.presented, services.limits(services.menu()) if counted else None)
 
     async def body(self, shape: type[T]) -> T:
-        try:
-            return msgspec.json.decode(await asgi.read_body(self.receive, self.headers), type=shape)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise RequestError(f"The body cannot be used: {error}") from None
+        return await asgi.read_json(self.receive, self.headers, shape)
 
     def query(self, shape: type[T]) -> T:
         try:

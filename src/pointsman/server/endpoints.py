@@ -22,13 +22,7 @@ def reply(value: object, status: int = 200) -> Response:
 
 
 async def body_of(request: Request, shape: type[T]) -> T:
-    """No body at all counts as an empty object."""
-    headers = asgi.headers_of(request.scope)
-    empty = headers.get("content-length", "0") == "0" and "transfer-encoding" not in headers
-    try:
-        return msgspec.json.decode(b"{}" if empty else await asgi.read_body(request.receive, headers), type=shape)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise RequestError(f"The body cannot be used: {error}") from None
+    return await asgi.read_json(request.receive, asgi.headers_of(request.scope), shape)
 
 
 def route(method: str, path: str, handler: Handler) -> Route:

@@ -4,14 +4,17 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from types import TracebackType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import parse_qs, quote
+
+import msgspec
 
 from pointsman.dialects import MAX_BODY, render_error
 from pointsman.errors import PointsmanError, RequestError
 from pointsman.terms import Dialect
 from pointsman.upstream import Exchange
 
+T = TypeVar("T")
 Scope: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send: TypeAlias = Callable[[MutableMapping[str, Any]], Awaitable[None]]
@@ -86,6 +89,15 @@ async def read_body(receive: Receive, headers: Mapping[str, str]) -> bytes:
             raise _too_large()
         if not message.get("more_body"):
             return b"".join(chunks)
+
+
+async def read_json(receive: Receive, headers: Mapping[str, str], shape: type[T]) -> T:
+    """No body at all counts as an empty object."""
+    empty = headers.get("content-length", "0") == "0" and "transfer-encoding" not in headers
+    try:
+        return msgspec.json.decode(b"{}" if empty else await read_body(receive, headers), type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RequestError(f"The body cannot be used: {error}") from None
 
 
 def _too_large() -> RequestError:
