@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -17,7 +18,7 @@ from pointsman.errors import ConfigError, RequestError
 from pointsman.gateway import accounts, admin, batch, reports, schema
 from pointsman.gateway.batch import LEASE_SECONDS, Bill, Reserve, Settle
 from pointsman.gateway.database import Database, Unavailable
-from pointsman.gateway.meter import Meter
+from pointsman.gateway.meter import PATIENCE_SECONDS, Meter
 from pointsman.gateway.quote import LEAST_OUTPUT, Quote, Tariff
 from pointsman.money import Prices, Usage, nanos
 
@@ -72,9 +73,46 @@ async def test_a_dead_processes_holds_are_freed_and_a_live_ones_are_not(database
     now += LEASE_SECONDS + 1
     await alive.tend()
     assert money(database) == ("2.00", "1.00")
-    assert await dead.settle(caller, "lost", bill("1.50")) == nanos(1)  # It was only frozen. The other's hold stands.
+    assert await dead.settle(caller, "lost", bill("1")) == nanos(1)  # It was only frozen.
     assert await alive.settle(caller, "slow", bill("1")) == nanos(1)
     assert money(database) == ("0.00", "0.00")
+
+
+async def test_a_cost_past_its_hold_is_not_forgiven_while_there_is_credit(database):
+    meter = Meter(database)
+    caller = await meter.admit([database.key], None)
+    await asyncio.gather(meter.reserve(caller, "dear", DOLLAR), meter.reserve(caller, "cheap", DOLLAR))
+    await meter.settle(caller, "dear", bill("1.50"))
+    assert database.write(admin.grant, "acme", "0.10") == nanos("0.60")
+    await meter.settle(caller, "cheap", bill("0.25"))
+    assert (*money(database), database.read(reports.reconcile)["unpaid_usd"]) == ("0.35", "0.00", "0.00")
+
+
+@pytest.mark.parametrize("turns", [1, 3], ids=["queued", "being committed"])
+async def test_a_hold_whose_caller_left_is_freed_at_once(database, turns):
+    meter = Meter(database)
+    asking = asyncio.create_task(meter.reserve(await meter.admit([database.key], None), "left", DOLLAR))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    asking.cancel()
+    await asyncio.wait([asking])
+    await meter.aclose()
+    assert money(database) == ("2.00", "0.00")
+
+
+async def test_calls_keep_waiting_for_money_while_their_line_moves(database, monkeypatch):
+    now = 0
+
+    async def call(name):
+        nonlocal now
+        await meter.reserve(caller, name, Quote(*[nanos("1.50")] * 3))
+        now += PATIENCE_SECONDS * 0.75
+        return await meter.settle(caller, name, bill("0.01"))
+
+    monkeypatch.setattr("pointsman.gateway.meter.time", SimpleNamespace(monotonic=lambda: now))
+    meter = Meter(database)
+    caller = await meter.admit([database.key], None)
+    assert await asyncio.gather(*map(call, "abcdef")) == [nanos("0.01")] * 6
 
 
 def test_the_ledger_cannot_be_changed_and_reconcile_sees_any_drift(database):
@@ -112,11 +150,13 @@ def test_no_order_of_calls_overdraws_or_loses_money(granted, budget, steps):
             except accounts.Declined:
                 continue
             assert min(step) <= holds[-1] <= max(step)
+            assert org.held <= org.balance
             assert budget is None or key.spent + key.held <= budget
         elif holds:
-            held = holds.pop(step % len(holds))
-            assert min(step, held) <= accounts.settle(org, key, held, step) <= step
-        assert org.balance >= org.held == key.held == sum(holds)
+            owed = min(step, org.balance)
+            assert accounts.settle(org, key, holds.pop(step % len(holds)), step) == owed
+        assert org.balance >= 0
+        assert org.held == key.held == sum(holds)
         assert org.balance + key.spent == granted
 
 

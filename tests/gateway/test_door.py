@@ -2,6 +2,7 @@
 
 import pytest
 
+from pointsman.dialects import MAX_BODY
 from pointsman.gateway import admin
 from pointsman.terms import DIALECTS
 from tests.support.gateway import MODELS, OPERATOR_KEY, bearer, refusal
@@ -25,11 +26,11 @@ def test_each_check_runs_before_the_next(gateway, fake):
     gw.change_org(subscribed=True, locked=True)
     assert after() == (402, "account_locked")
     gw.change_org(locked=False)
-    assert after() == (400, "invalid_request")
+    assert after() == (400, None)
     assert after() == (429, "rate_limit_exceeded")
     gw.change_org(rpm=None)
     assert after(messages=[{"role": "user", "content": IMAGE + long}]) == (400, "unknown_model")
-    assert after(model="small") == (400, "invalid_request")
+    assert after(model="small") == (400, None)
     assert after(pointsman_billing="byok_only") == (400, "model_capability")
     assert after(messages=[{"role": "user", "content": PDF + long}]) == (400, "model_capability")
     assert after(messages=[{"role": "user", "content": long}]) == (413, "context_overflow")
@@ -78,8 +79,9 @@ def test_rate_limits_count_by_key_and_by_organisation(gateway, storage):
     assert [gw.ask().status_code for _ in range(4)] == [200, 200, 429, 429]
     assert [gw.ask(key=bob).status_code for _ in range(2)] == [200, 429]
     assert gw.ask(key=stranger).status_code == 200
-    gw.skew = 30
-    assert 1 <= int(gw.ask().headers["retry-after"]) <= 30
+    assert gw.ask().headers["retry-after"] == "30"
+    gw.skew = 40
+    assert 1 <= int(gw.ask().headers["retry-after"]) <= 20
     gw.skew = 60
     assert gw.ask().status_code == 200
 
@@ -119,8 +121,8 @@ def test_the_listing_holds_what_choosing_needs_and_follows_the_file(gateway):
 
 @pytest.mark.parametrize(
     ("facts", "provider"),
-    [({}, {}), ({}, {"key": ""}), ({"price_in": 1, "price_out": 1}, {"key": "", "key_env": "UNSET_KEY"})],
-    ids=["no price", "no price on a keyless host", "no key"],
+    [({}, {}), ({"price_in": 1, "price_out": 1}, {"key": "", "key_env": "UNSET_KEY"})],
+    ids=["no price", "no key"],
 )
 def test_what_credits_cannot_pay_for_is_served_only_on_own_keys(gateway, fake, facts, provider):
     gw = gateway({**MODELS, "east@odd": facts}, providers={"east": provider})
@@ -131,6 +133,19 @@ def test_what_credits_cannot_pay_for_is_served_only_on_own_keys(gateway, fake, f
     assert not fake.received
     assert gw.ask(model="odd").status_code == 200
     assert "odd" in gw.http.get("/v1/models").text
+
+
+def test_a_made_up_key_does_not_make_a_keyless_server_free(gateway):
+    models = {**MODELS, "lab@priced": {"price_in": 3, "price_out": 15}, "lab@unpriced": {}}
+    gw = gateway(models, providers={"lab": {"key": ""}})
+    assert refusal(gw.put_own_key("lab")) == (400, "unknown_provider")
+    gw.config["providers"]["lab"]["vendor"] = "north"
+    gw.save()
+    assert gw.put_own_key("north").status_code == 200
+    assert gw.ask(model="priced").headers["x-pointsman-payer"] == "credits"
+    assert refusal(gw.ask(model="unpriced")) == (400, "unknown_model")
+    listed = gw.http.get("/v1/models").json()["data"]
+    assert [model["id"] for model in listed if not model["pointsman"].get("byok")] == ["spare", "priced"]
 
 
 def test_a_request_cannot_reach_past_its_own_body(gateway, fake):
@@ -144,7 +159,7 @@ def test_a_request_cannot_reach_past_its_own_body(gateway, fake):
         ("responses", {"models": ["something-dearer"]}),
         ("chat", {"text": [{"type": "image_url", "image_url": {"url": f"{fake.url}/cat.png"}}]}),
     ]:
-        assert refusal(gw.ask(dialect, **fields)) == (400, "invalid_request"), fields
+        assert refusal(gw.ask(dialect, **fields)) == (400, None if dialect == "chat" else "invalid_request"), fields
     assert not fake.received
     assert gw.ask("responses", api_base=f"{fake.url}/elsewhere", pointsman_billing="credits").status_code == 200
     [sent] = fake.received
@@ -156,10 +171,12 @@ def test_bad_bodies_and_routes_get_typed_errors(gateway):
     gw = gateway()
     json = {"content-type": "application/json"}
     for body in (b"", b"[]", b"{", b'{"model": "big"}', b'{"model": "\xff"}', b"[" * 100_000):
-        assert refusal(gw.http.post("/v1/chat/completions", content=body, headers=json)) == (400, "invalid_request")
-        assert refusal(gw.http.put("/v1/byok/keys/north", content=body, headers=json)) == (400, "invalid_request")
+        assert refusal(gw.http.post("/v1/chat/completions", content=body, headers=json)) == (400, None)
+        assert refusal(gw.http.put("/v1/byok/keys/north", content=body, headers=json)) == (400, None)
+    for body, headers in ((b" " * (MAX_BODY + 1), json), (b"{}", {})):
+        assert refusal(gw.http.post("/v1/chat/completions", content=body, headers=headers)) == (400, None)
     tool, other = ({"type": "function", "function": {"name": name}} for name in ("read", "write"))
-    assert refusal(gw.ask(tools=[tool], tool_choice=other)) == (400, "invalid_request")
+    assert refusal(gw.ask(tools=[tool], tool_choice=other)) == (400, None)
     assert refusal(gw.http.get("/v1/nothing")) == (404, "not_found")
     assert refusal(gw.http.post("/v1/models")) == (405, "method_not_allowed")
     counted = gw.http.post(

@@ -14,7 +14,7 @@ from tests.support.gateway import refusal
 from tests.support.rig import dead_url, eventually
 
 BIG = "raw-big-0501"
-UPSTREAM = (502, "upstream_error")
+UPSTREAM = (502, None)
 OUTCOMES = [  # What the provider does, then the error on credits and on the user's own key.
     (Fail(500, f"{BIG} crashed"), UPSTREAM, UPSTREAM),
     (Fail(529, "Overloaded"), UPSTREAM, UPSTREAM),
@@ -22,7 +22,7 @@ OUTCOMES = [  # What the provider does, then the error on credits and on the use
     (Verbatim("<html>"), UPSTREAM, UPSTREAM),
     (Fail(429, f"Rate limit reached for {BIG}", retry_after=7), UPSTREAM, (429, "rate_limit")),
     (Fail(402, "Your credit balance is too low"), UPSTREAM, (429, "quota")),
-    (Fail(400, f"Tool 3 is malformed for models/{BIG}-2026-01-01."), *[(400, "invalid_request")] * 2),
+    (Fail(400, f"Tool 3 is malformed for models/{BIG}-2026-01-01."), *[(400, None)] * 2),
     (Fail(400, f"{BIG} does not support image input"), *[(400, "model_capability")] * 2),
     (Fail(400, f"prompt is too long for {BIG}: 9000 tokens > 8000 maximum"), *[(413, "context_overflow")] * 2),
     (Fail(403, "Not in your region"), UPSTREAM, (422, "byok_key_failed")),
@@ -38,6 +38,8 @@ def test_each_failure_has_its_status_and_is_tried_once(gateway, fake):
             reply = gw.ask(pointsman_billing=billing)
             assert refusal(reply) == expected, (step, billing)
             assert "raw-" not in reply.text
+            if step.status == 500:  # Only a key's owner is told the provider's words.
+                assert ("big crashed" in reply.text) == (billing == "byok_only")
             assert reply.headers.get("retry-after") == ("7" if step.status == 429 else None)
     assert fake.models_called == [BIG] * 2 * len(OUTCOMES)
     assert gw.http.get("/v1/byok/keys").json()["keys"][0]["status"] == "active"

@@ -1,6 +1,7 @@
 """What each call is charged."""
 
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -9,13 +10,19 @@ import pytest
 from pointsman.gateway import admin, reports
 from pointsman.money import NANO, Usage, nanos
 from pointsman.terms import DIALECTS
-from pointsman.testing import Fail, Say
+from pointsman.testing import Fail, Say, Verbatim
 from pointsman.testing.acting import act
 from tests.gateway.conftest import COST, USAGE
 from tests.support.gateway import bearer, refusal
 from tests.support.rig import eventually, wire_request
 
 BIG = "raw-big-0501"
+
+
+def chunks(reply):
+    *events, done, _ = reply.text.split("\n\n")
+    assert done == "data: [DONE]"
+    return [json.loads(event.removeprefix("data: ")) for event in events]
 
 
 def test_the_money_canary(gateway, storage):
@@ -51,10 +58,27 @@ def test_every_pair_of_dialects_costs_the_same_and_shows_only_the_label(gateway,
     assert set(fake.models_called) == {BIG}
 
 
-def test_a_chat_stream_always_ends_with_its_usage(gateway):
-    *_, last, done, _ = gateway().ask(stream=True).text.split("\n\n")
-    assert '"prompt_tokens":1000' in last
-    assert done == "data: [DONE]"
+@pytest.mark.parametrize("upstream", ["chat", "messages"])
+def test_a_chat_reply_always_tells_what_was_metered_and_who_paid(gateway, upstream):
+    gw = gateway(upstream=upstream)
+    gw.put_own_key()
+    for billing, byok in (("credits", False), ("byok_only", True)):
+        *rest, finish, last = chunks(gw.ask(stream=True, pointsman_billing=billing))
+        assert (finish["choices"][0]["finish_reason"], last["choices"]) == ("stop", [])
+        assert {(chunk["id"], chunk["model"], chunk.get("usage")) for chunk in rest} == {(last["id"], "big", None)}
+        for told in (last, gw.ask(pointsman_billing=billing).json()):
+            assert (told["usage"]["prompt_tokens"], told["usage"]["completion_tokens"]) == (1000, 500)
+            assert told["pointsman"] == {"byok": byok, "context_window": 100_000, "input_budget": 60_000}
+
+
+def test_usage_that_a_provider_omits_is_told_as_it_was_estimated(gateway, fake):
+    gw = gateway()
+    message = {"role": "assistant", "content": "abc " * 50}
+    whole, chunk = ({"choices": [{name: message, "finish_reason": "stop"}]} for name in ("message", "delta"))
+    fake.script(BIG, Verbatim(json.dumps(whole)), Verbatim(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"))
+    for told, call in zip([gw.ask().json(), chunks(gw.ask(stream=True))[-1]], gw.calls(), strict=True):
+        assert told["pointsman"]["estimated"]
+        assert told["usage"]["completion_tokens"] == call["output_tokens"] > 0
 
 
 def test_markup_is_charged_and_listed(gateway):
@@ -70,6 +94,7 @@ def test_a_failure_before_any_content_is_free(gateway, fake):
         fake.script(BIG, step)
         assert gw.ask(stream=True).status_code >= 400
     assert gw.read(reports.one_org, "acme").items() >= {"balance_usd": "10.00", "held_usd": "0.00"}.items()
+    assert (len(gw.calls()), gw.http.get("/v1/status").json()["total"]["calls"]) == (4, 0)
 
 
 def test_a_cut_stream_is_charged_for_what_came(gateway, fake):
@@ -77,7 +102,7 @@ def test_a_cut_stream_is_charged_for_what_came(gateway, fake):
     for breaks in ("cut", "reset", "error"):
         fake.script(BIG, Say("abc " * 1000, breaks=breaks, after=100))
         *_, error, done, _ = gw.ask(text="abc " * 400, stream=True).text.split("\n\n")
-        assert '"code":"upstream_error"' in error
+        assert '"type":"server_error"' in error
         assert done == "data: [DONE]"
         call = gw.calls()[-1]
         assert (call["estimated"], call["outcome"]) == (True, "overloaded")
@@ -141,6 +166,16 @@ def test_calls_take_turns_when_their_holds_do_not_fit_together(gateway, fake):
     fake.script(BIG, Say("a", usage=Usage(fresh=10, output=10), delay=0.01))
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda _: gw.ask(max_tokens=8000).status_code, range(4))) == [200] * 4
+
+
+def test_a_caller_that_leaves_while_it_waits_for_money_is_neither_served_nor_charged(gateway, fake):
+    gw = gateway(credit="0.15")
+    fake.script(BIG, Say("abc " * 1000, breaks="stall", after=5))
+    path, body = wire_request("chat", model="big", stream=True, max_tokens=8000)
+    with gw.http.stream("POST", path, json=body), pytest.raises(httpx2.ReadTimeout):
+        gw.http.post(path, json=body, timeout=0.2)
+    eventually(lambda: gw.calls() and not gw.services.meter._lines)
+    assert (len(fake.received), len(gw.calls())) == (1, 1)
 
 
 def test_a_monthly_budget_binds_one_key_for_one_month(gateway, fake, storage):

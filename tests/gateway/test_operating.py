@@ -115,7 +115,7 @@ def test_the_admin_api_does_what_the_commands_do(gateway, storage):
     assert [entry["amount_usd"] for entry in ask("GET", "usage?org=beta").json()["entries"]] == ["2.50", "-0.0105"]
     assert ask("GET", "reconcile").json()["ok"] is True
     for reply in (ask("PATCH", "orgs/beta", balance=9), ask("GET", "usage?after=x"), ask("GET", "orgs/a%00b")):
-        assert refusal(reply) == (400, "invalid_request")
+        assert refusal(reply) == (400, None)
 
 
 def test_with_no_admin_token_the_api_is_off_and_metrics_stay_on_this_machine(gateway):

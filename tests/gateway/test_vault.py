@@ -6,10 +6,11 @@ import sys
 import pytest
 from sqlalchemy import select, update
 
-from pointsman.errors import ConfigError
+from pointsman.errors import ConfigError, RequestError
 from pointsman.gateway.schema import own_keys
 from pointsman.gateway.vault import Vault
 from pointsman.money import NANO
+from pointsman.terms import DIALECTS
 from pointsman.testing import Fail
 from tests.gateway.conftest import COST, MASTER
 from tests.support.gateway import ADMIN_TOKEN, MODELS, OPERATOR_KEY, OWN_KEY, REFUSED_KEY, bearer, refusal
@@ -26,13 +27,27 @@ def test_a_key_is_added_listed_validated_and_deleted(gateway, fake, storage):
     assert (shown["provider"], shown["tail"], shown["status"]) == ("north", "7777", "active")
     assert refusal(gw.put_own_key(own=REFUSED_KEY)) == (422, "byok_key_failed")
     assert refusal(gw.put_own_key("nowhere")) == (400, "unknown_provider")
-    assert refusal(gw.put_own_key(own="line\nbreak")) == (400, "invalid_request")
+    assert refusal(gw.put_own_key(own="line\nbreak")) == (400, None)
     assert gw.http.get(KEYS).json()["keys"] == [shown]
     assert gw.http.post(f"{KEYS}/north/validate").json() == {"ok": True, "error": ""}
     assert gw.http.delete(f"{KEYS}/north").status_code == 200
     assert refusal(gw.http.delete(f"{KEYS}/north")) == (404, "not_found")
     fake.listing = None
     assert "could not confirm" in gw.put_own_key().json()["warning"]
+
+
+@pytest.mark.parametrize("upstream", DIALECTS)
+def test_a_host_with_no_listing_confirms_a_key_by_a_call_to_its_cheapest_model(gateway, fake, monkeypatch, upstream):
+    def no_such_route(path):
+        raise RequestError("Not found", status=404)
+
+    gw = gateway(upstream=upstream)
+    monkeypatch.setattr(fake, "_other", no_such_route)
+    fake.script("raw-small-0502", Fail(401), Fail(500, "raw-small-0502 is down"), fake.default)
+    assert refusal(gw.put_own_key()) == (422, "byok_key_failed")
+    assert gw.put_own_key().json()["warning"] == "north could not confirm the key: small is down"
+    assert gw.http.post(f"{KEYS}/north/validate").json() == {"ok": True, "error": ""}
+    assert [(call.key, call.request.max_output <= 16) for call in fake.received] == [(OWN_KEY, True)] * 3
 
 
 def test_the_lane_that_is_asked_for_is_the_lane_that_pays(gateway, fake):
@@ -124,7 +139,7 @@ def test_no_secret_reaches_a_reply_a_log_or_the_database(gateway, fake, storage,
     for status in (400, 429, 500, 401):
         fake.script("raw-big-0501", lambda call, status=status: Fail(status, f"It went wrong for {call.key}"))
         replies += [gw.ask(stream=True), gw.ask(pointsman_billing="credits")]
-    assert refusal(replies[-1]) == (502, "upstream_error")
+    assert refusal(replies[-1]) == (502, None)
     replies += [gw.http.get(path) for path in (KEYS, "/v1/models", "/v1/status")]
     replies += [
         gw.http.get(path, headers=bearer(ADMIN_TOKEN)) for path in ("/admin/usage", "/admin/orgs/acme", "/metrics")

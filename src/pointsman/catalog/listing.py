@@ -68,7 +68,7 @@ class Listing(Struct, frozen=True, kw_only=True):
 
 
 def publish(registry: Registry, *, keyed: Container[str] = (), credits_exhausted: bool = False) -> Listing:
-    """The listing for a caller who has keys for the hosts of the vendors in `keyed`. It names models by label alone."""
+    """The listing for a caller who has their own key for each provider in `keyed`. It names models by label alone."""
     models = registry.models
     labels = {name: model.label or model.id for name, model in models.items()}
     default = registry.default_vendor or DEFAULT_VENDOR
@@ -89,7 +89,7 @@ def publish(registry: Registry, *, keyed: Container[str] = (), credits_exhausted
         tiers={vendor: triple for vendor, triple in tiers.items() if triple},
     )
     data = (
-        Entry(id=labels[m.name], pointsman=_facts(m, labels, byok=m.provider.vendor in keyed)) for m in models.values()
+        Entry(id=labels[m.name], pointsman=_facts(m, labels, byok=m.provider.name in keyed)) for m in models.values()
     )
     return Listing(data=tuple(data), pointsman=plane)
 

@@ -16,6 +16,7 @@ KEY_PREFIX = "pmg-"
 ID_LENGTH = 16
 """A key's public id is the start of its digest."""
 _MINUTE = 60
+_LONGEST_RETRY_AFTER = 30
 
 
 class Account(Struct):
@@ -128,7 +129,7 @@ def count_call(org: Org, key: Key, limits: Gateway, now: float) -> None:
             account.minute, account.calls = now, 0
         if account.calls >= rpm:
             message = f"This {noun} has reached its rate limit of {rpm} requests per minute."
-            wait = min(account.minute + _MINUTE - now, _MINUTE)
+            wait = min(account.minute + _MINUTE - now, _LONGEST_RETRY_AFTER)
             raise RequestError(message, status=429, code="rate_limit_exceeded", retry_after=wait)
         limited.append(account)
     for account in limited:
@@ -155,10 +156,13 @@ def reserve(org: Org, key: Key, quote: Quote) -> int:
 
 
 def settle(org: Org, key: Key, held: int, cost: int) -> int:
-    """Frees a call's hold, and returns its debit: the cost, or all that other calls do not hold if that is less."""
+    """Frees a call's hold, and returns its debit: the cost, or the whole balance if that is less.
+
+    A cost past the hold may take what other calls hold. They mostly use less, so sparing them would give it away.
+    """
     org.held -= held
     key.held -= held
-    debit = min(cost, org.balance - org.held)
+    debit = min(cost, org.balance)
     org.balance -= debit
     key.spent += debit
     return debit

@@ -93,8 +93,8 @@ def grant(connection: Connection, name: str, usd: Usd, reference: str | None = N
         return balance
     if earlier is not None:
         raise RequestError(f"That reference was used for ${dollars(earlier)}.", status=409, code="conflict")
-    if balance + amount < org.held:
-        raise RequestError(f"{name} has only ${dollars(balance - org.held)} that no call holds.")
+    if back and balance + amount < org.held:
+        raise RequestError(f"{name} has only ${dollars(max(balance - org.held, 0))} that no call holds.")
     if balance + amount > MOST_USD * NANO:
         raise RequestError(f"A balance cannot exceed ${MOST_USD:,}.")
     connection.execute(insert(ledger).values(id=entry, at=time.time(), org=name, amount=amount))

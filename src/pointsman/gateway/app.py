@@ -5,7 +5,7 @@ import logging
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from pointsman.errors import PointsmanError
-from pointsman.gateway import admin_api, user_api
+from pointsman.gateway import admin_api, blame, user_api
 from pointsman.gateway.api import Visit
 from pointsman.gateway.call import Call
 from pointsman.gateway.services import Services
@@ -39,8 +39,9 @@ class GatewayApp:
                 log.exception("A request failed inside the gateway.")
                 error = PointsmanError("The gateway failed. Its log has the details.")
             self.services.metrics.refused(error.code)
+            dialect = route.dialect if route else likely_dialect(visit.headers)
             # If a reply has begun, this fails and the server drops the connection: a part is never taken for the whole.
-            await asgi.refuse(send, route.dialect if route else likely_dialect(visit.headers), error)
+            await asgi.refuse(send, dialect, blame.as_sent(error, dialect))
 
     async def _infer(self, visit: Visit, route: Route, send: asgi.Send) -> None:
         services = self.services

@@ -1,9 +1,11 @@
-"""A provider's failure, as the gateway's caller is told it."""
+"""A failure, as the gateway's caller is told it."""
 
 import re
 
+from pointsman.catalog.model import Model
 from pointsman.errors import Failure, FailureClass, PointsmanError, RequestError, UpstreamError
 from pointsman.gateway.menu import Offer
+from pointsman.terms import Dialect
 
 _REQUESTS_FAULT: dict[FailureClass, tuple[int, str]] = {
     "overflow": (413, "context_overflow"),
@@ -22,17 +24,31 @@ _PLAIN_WORDS: dict[FailureClass, str] = {
     "rate_limit": "is throttling the gateway",
     "bad_generation": "gave an unusable answer",
 }
+_UNREADABLE_BODY = frozenset({"request_too_large", "unsupported_media_type"})
+_GENERIC = _UNREADABLE_BODY | {"invalid_request", "upstream_error"}
+
+
+def as_sent(error: PointsmanError, dialect: Dialect) -> PointsmanError:
+    """A gateway's 413 always means overflow, and in Chat an error has a code only if a client can act on it."""
+    if error.code not in _GENERIC:
+        return error
+    status = 400 if error.code in _UNREADABLE_BODY else error.status
+    sent = PointsmanError(error.message, status=status, retry_after=error.retry_after)
+    sent.code, sent.headers = "" if dialect == "chat" else error.code, error.headers
+    return sent
 
 
 def public_error(failure: Failure, offer: Offer, *, own_key: bool) -> PointsmanError:
     """The provider is quoted only about the request or the user's own key, never about the operator's account."""
     known = (_ON_OWN_KEY if own_key else _REQUESTS_FAULT).get(failure.kind)
+    words = relabelled(failure.message, offer.model)
     if known is None:
         what = "broke off its reply" if failure.code == "stream_cut" else _PLAIN_WORDS.get(failure.kind, "failed")
         status = f" (status {failure.status})" if failure.status >= 300 else ""
-        message = f"The provider of {offer.label} {what}{status}."
+        # A failure with no status is told in our client's words, which name the operator's hosts.
+        quoted = f" It said: {words}" if own_key and status else ""
+        message = f"The provider of {offer.label} {what}{status}.{quoted}"
         return UpstreamError(failure, message, status=502, code="upstream_error")
-    words = _relabelled(failure.message, offer)
     if failure.kind == "auth":
         return key_failed(offer.vendor, f"was refused: {words}")
     return UpstreamError(failure, words, status=known[0], code=known[1])
@@ -43,7 +59,8 @@ def key_failed(vendor: str, why: str) -> RequestError:
     return RequestError(message, status=422, code="byok_key_failed")
 
 
-def _relabelled(words: str, offer: Offer) -> str:
+def relabelled(words: str, model: Model) -> str:
     """Also covers the id without its path, and with a date or version after it."""
-    names = "|".join(re.escape(name) for name in (offer.model.id, offer.model.id.rpartition("/")[2]) if name)
-    return re.sub(rf"(?<!\w)(?:{names})(?:[-.:@]\w+)*(?!\w)", lambda _: offer.label, words, flags=re.IGNORECASE)
+    names = "|".join(re.escape(name) for name in (model.id, model.id.rpartition("/")[2]) if name)
+    label = model.label or model.id
+    return re.sub(rf"(?<!\w)(?:{names})(?:[-.:@]\w+)*(?!\w)", lambda _: label, words, flags=re.IGNORECASE)

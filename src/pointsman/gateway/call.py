@@ -7,18 +7,17 @@ from collections.abc import Awaitable, Mapping, MutableMapping
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
-
 from pointsman import dialects
-from pointsman.dialects import Head, Outbound, Relay, Target, ids, sse
+from pointsman.dialects import Head, Outbound, Target, ids
 from pointsman.dialects.request import Request
 from pointsman.errors import Failure, PointsmanError, UpstreamError
-from pointsman.gateway import blame, gate, vault
+from pointsman.gateway import blame, gate, probe, vault
 from pointsman.gateway.accounts import Caller, Crowded, Declined, OwnKey
 from pointsman.gateway.batch import Bill
 from pointsman.gateway.database import Unavailable
 from pointsman.gateway.menu import Menu, without_credentials
 from pointsman.gateway.quote import AMPLE_OUTPUT, Tariff, longest_answer
+from pointsman.gateway.receipt import PublicRelay
 from pointsman.gateway.services import Services
 from pointsman.money import Usage, dollars
 from pointsman.signals.intent import read_intent
@@ -38,7 +37,7 @@ class Call:
         self.id = f"{time.time_ns() // 1_000_000:012x}{ids.mint()[:16]}"
         self._offer = menu.find(request.model, caller)
         self._billing = read_intent(request.fields).billing
-        self._own: OwnKey | None = None if self._billing == "credits" else caller.own.get(self._offer.vendor)
+        self._own: OwnKey | None = None if self._billing == "credits" else self._offer.own_key(caller)
         self._payer: Payer = "own_key" if self._own else "credits"
         self._headers = {"x-pointsman-request-id": self.id, "x-pointsman-payer": self._payer}
         self._settled: Awaitable[int | None] | None = None
@@ -59,17 +58,17 @@ class Call:
             window = await self._services.deployment.true_window(offer.model)
         gate.check_size(size.tokens, window, offer)
         key = await self._key()
-        cap = None if self._own else await self._reserve(size.tokens, outbound.max_output)
-        try:
-            if cap:
-                self._notes.append(f"output capped at {cap}: credit is low")
-                outbound = self._prepare(cap)
-            with asgi.CancelOnHangUp(receive):
+        with asgi.CancelOnHangUp(receive):
+            cap = None if self._own else await self._reserve(size.tokens, outbound.max_output)
+            try:
+                if cap:
+                    self._notes.append(f"output capped at {cap}: credit is low")
+                    outbound = self._prepare(cap)
                 await self._exchange(outbound, key, size.tokens, headers, send)
-        finally:
-            self._settle("internal_error", Usage())  # Every foreseen ending has settled already.
+            finally:
+                self._settle("internal_error", Usage())  # Every foreseen ending has settled already.
 
-    def told(self, failure: Failure) -> PointsmanError:
+    def _told(self, failure: Failure) -> PointsmanError:
         error = blame.public_error(failure, self._offer, own_key=bool(self._own))
         error.headers = {**error.headers, **self._headers}
         if error.status == 502:
@@ -102,7 +101,7 @@ class Call:
         try:
             keys = await self._services.client.keys.of(offer.model.provider)
         except UpstreamError as error:
-            raise self.told(error.failure) from None
+            raise self._told(error.failure) from None
         # A user keeps to one of the operator's keys, and so to one prompt cache.
         return keys[zlib.crc32(f"{self._caller.org}/{self._caller.member}".encode()) % len(keys)]
 
@@ -136,7 +135,9 @@ class Call:
     ) -> None:
         provider = self._offer.model.provider
         head = Head(self.id, self._offer.label, int(time.time()), tokens)
-        relay = _PublicRelay(self, self._request, outbound, head, self._services.book)
+        relay = PublicRelay(
+            self._request, outbound, head, self._services.book, own_key=bool(self._own), told=self._told
+        )
         exchange = Exchange(without_credentials(provider) if self._own else provider, key, relay, self._timeouts)
 
         async def send_once_paid(message: MutableMapping[str, Any]) -> None:
@@ -151,7 +152,7 @@ class Call:
             usage = relay.usage
             await self._settle(error.failure.kind, Usage() if usage.estimated else usage)
             await self._distrust_key(error.failure)
-            raise self.told(error.failure) from None
+            raise self._told(error.failure) from None
         except Exception:
             self._settle("internal_error", relay.usage if relay.started else Usage())
             raise
@@ -176,18 +177,6 @@ class Call:
             return
         if not self._own:
             self._services.client.keys.forget(self._offer.model.provider)
-        elif failure.status != 403:  # That may concern one model or region, and leave the key good for the rest.
+        elif probe.is_refusal(failure):
             with suppress(Unavailable):
                 await self._services.write(vault.mark, self._own, valid=False)
-
-
-class _PublicRelay(Relay):
-    """Shows the label for the provider's id, always reports usage, and ends a broken stream in the gateway's words."""
-
-    def __init__(self, call: Call, request: Request, outbound: Outbound, head: Head, book: dialects.SealBook) -> None:
-        super().__init__(replace(request, stream_usage=True), outbound, head, book, rename=True)
-        self._call = call
-
-    def fail(self, error: PointsmanError) -> bytes:
-        assert isinstance(error, UpstreamError)
-        return super().fail(self._call.told(error.failure)) + (sse.DONE if self._request.dialect == "chat" else b"")

@@ -23,7 +23,8 @@ log = logging.getLogger("pointsman.gateway")
 
 RENEW_SECONDS = 2.0
 PATIENCE_SECONDS = 2.0
-"""How long a call waits for money that other calls hold."""
+"""How long a call waits for money that other calls hold, while no call ahead of it gets any."""
+LONGEST_WAIT_SECONDS = 20.0
 
 _LOOK_SECONDS = 0.02
 _MOST_BATCHED = 500
@@ -35,6 +36,14 @@ def unavailable() -> Unavailable:
     return Unavailable("The gateway cannot reach its database, and serves nothing unmetered.", retry_after=5)
 
 
+class _Line:
+    """The calls of one key that wait for money."""
+
+    def __init__(self) -> None:
+        self.front = asyncio.Lock()
+        self.moved = time.monotonic()
+
+
 class Meter:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database, self._clock = database, clock
@@ -43,7 +52,7 @@ class Meter:
         self.owed: dict[str, Settle] = {}
         """Calls that ended while the database was down. None begins then, so this cannot grow."""
         self._queue: deque[tuple[Errand, asyncio.Future[Any]]] = deque()
-        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[str, _Line] = WeakValueDictionary()
         self._thread = ThreadPoolExecutor(1, "pointsman-database")
         self._turn = asyncio.Lock()
         self._job: Future[Any] | None = None
@@ -103,16 +112,23 @@ class Meter:
 
     async def _wait_in_line(self, errand: Reserve) -> int:
         """Only the first in line asks again, so a crowd costs the database no more than one caller does."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        async with self._lines.setdefault(errand.key_id, asyncio.Lock()):
-            while time.monotonic() < deadline:
+        joined, line = time.monotonic(), self._lines.setdefault(errand.key_id, _Line())
+        async with line.front:
+            while time.monotonic() < min(max(joined, line.moved) + PATIENCE_SECONDS, joined + LONGEST_WAIT_SECONDS):
                 with suppress(Crowded):
-                    return await self._hold(errand)
+                    amount = await self._hold(errand)
+                    line.moved = time.monotonic()
+                    return amount
                 await asyncio.sleep(_LOOK_SECONDS)
         return await self._hold(errand)
 
     async def _hold(self, errand: Reserve) -> int:
-        amount: int = await self._submit(errand)
+        try:
+            amount: int = await self._submit(errand)
+        except asyncio.CancelledError:
+            # Its caller left, but the hold may be made all the same.
+            self._submit(Settle(errand.key_id, errand.id, None))
+            raise
         self.open.add(errand.id)
         return amount
 
@@ -125,6 +141,7 @@ class Meter:
     async def _drain(self) -> None:
         while self._queue:
             taken = [self._queue.popleft() for _ in range(min(len(self._queue), _MOST_BATCHED))]
+            taken = [(errand, future) for errand, future in taken if isinstance(errand, Settle) or not future.done()]
             errands = [errand for errand, _ in taken]
             try:
                 results = await self._commit(errands)

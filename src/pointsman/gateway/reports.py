@@ -27,9 +27,10 @@ USAGE_COLUMNS = (
         "unpaid_usd",
     ),
 )
+_INPUT = ledger.c.fresh + ledger.c.cache_read + ledger.c.cache_write
 _TOTALS = {
     "calls": func.count(),
-    "in": func.sum(ledger.c.fresh + ledger.c.cache_read + ledger.c.cache_write),
+    "in": func.sum(_INPUT),
     "out": func.sum(ledger.c.output),
     "cache_read": func.sum(ledger.c.cache_read),
     "cache_write": func.sum(ledger.c.cache_write),
@@ -56,8 +57,8 @@ def one_key(connection: Connection, key_id: str) -> Document:
 
 
 def status(connection: Connection, caller: Caller) -> Document:
-    """The caller's own organisation, and no other."""
-    calls = (ledger.c.org == caller.org) & ledger.c.key_id.is_not(None)
+    """The caller's own organisation, and no other. A call that used no token is not counted."""
+    calls = (ledger.c.org == caller.org) & (_INPUT + ledger.c.output > 0)
     rows = connection.execute(select(ledger.c.vendor, *_TOTALS.values()).where(calls).group_by(ledger.c.vendor))
     by_vendor = {vendor: dict(zip(_TOTALS, map(int, sums), strict=True)) for vendor, *sums in rows}
     total = {name: sum(sums[name] for sums in by_vendor.values()) for name in _TOTALS}

@@ -33,7 +33,7 @@ orgs = Table(
     Column("calls", BigInteger, nullable=False, default=0),
     Column("balance", BigInteger, nullable=False, default=0),
     Column("held", BigInteger, nullable=False, default=0),
-    CheckConstraint("held >= 0 AND balance >= held", name="solvent"),
+    CheckConstraint("held >= 0 AND balance >= 0", name="solvent"),
 )
 
 keys = Table(

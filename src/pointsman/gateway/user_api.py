@@ -4,12 +4,12 @@ import re
 
 from msgspec import Struct
 
-from pointsman.catalog.model import Provider
-from pointsman.errors import Failure, PointsmanError, RequestError, UpstreamError
+from pointsman.catalog.model import Model
+from pointsman.errors import Failure, PointsmanError, RequestError
 from pointsman.gateway import blame, reports, vault
 from pointsman.gateway.accounts import Caller, OwnKey
 from pointsman.gateway.api import Table, Visit
-from pointsman.upstream import facts
+from pointsman.gateway.probe import is_refusal, probe
 
 _KEY = re.compile(r"[!-~]{6,4096}")
 
@@ -30,7 +30,7 @@ async def _status(visit: Visit) -> object:
 async def _list_keys(visit: Visit) -> object:
     caller = await visit.caller(counted=False)
     listed = {
-        "providers": list(visit.services.menu().hosts),
+        "providers": list(visit.services.menu().probes),
         "keys": [_shown(caller.own[vendor]) for vendor in sorted(caller.own)],
     }
     return listed if visit.services.vault.is_open else {**listed, "warning": vault.CLOSED}
@@ -38,17 +38,17 @@ async def _list_keys(visit: Visit) -> object:
 
 async def _put_key(visit: Visit, name: str) -> object:
     caller, services = await visit.caller(counted=True), visit.services
-    host = _host(visit, name)
+    model = _model_of(visit, name)
     if not services.vault.is_open:
         raise PointsmanError(vault.CLOSED, status=503, code="vault_unavailable")
     key = (await visit.body(_NewKey)).key.strip()
     if not _KEY.fullmatch(key):
         raise RequestError("`key` must be 6 to 4,096 ASCII characters, with no space.")
-    failure = await _probe(visit, host, key)
-    if failure and _is_refusal(failure):
-        raise RequestError(_explained(host, failure), status=422, code="byok_key_failed")
-    shown = _shown(await services.write(services.vault.put, caller, host.vendor, key))
-    return {**shown, "warning": _explained(host, failure)} if failure else shown
+    failure = await probe(visit.services.client, model, key)
+    if failure and is_refusal(failure):
+        raise RequestError(_explained(model, failure), status=422, code="byok_key_failed")
+    shown = _shown(await services.write(services.vault.put, caller, model.provider.vendor, key))
+    return {**shown, "warning": _explained(model, failure)} if failure else shown
 
 
 async def _delete_key(visit: Visit, name: str) -> object:
@@ -59,38 +59,25 @@ async def _delete_key(visit: Visit, name: str) -> object:
 
 async def _validate_key(visit: Visit, name: str) -> object:
     own = _stored(visit, await visit.caller(counted=True), name)
-    host, key = _host(visit, own.vendor), visit.services.vault.reveal(own)
+    model, key = _model_of(visit, own.vendor), visit.services.vault.reveal(own)
     if key is None:
         return {"ok": False, "error": blame.key_failed(own.vendor, "cannot be read from the vault").message}
-    failure = await _probe(visit, host, key)
-    if failure is None or _is_refusal(failure):
+    failure = await probe(visit.services.client, model, key)
+    if failure is None or is_refusal(failure):
         await visit.services.write(vault.mark, own, valid=failure is None)
-    return {"ok": failure is None, "error": _explained(host, failure) if failure else ""}
+    return {"ok": failure is None, "error": _explained(model, failure) if failure else ""}
 
 
-async def _probe(visit: Visit, host: Provider, key: str) -> Failure | None:
-    try:
-        await facts.list_models(visit.services.client, host, key)
-    except UpstreamError as error:
-        return error.failure
-    return None
+def _explained(model: Model, failure: Failure) -> str:
+    verdict = "refused the key" if is_refusal(failure) else "could not confirm the key"
+    return f"{model.provider.vendor} {verdict}: {blame.relabelled(failure.message, model)}"
 
 
-def _is_refusal(failure: Failure) -> bool:
-    """A restricted key may call models and yet not list them, which is a 403."""
-    return failure.kind == "auth" and failure.status != 403
-
-
-def _explained(host: Provider, failure: Failure) -> str:
-    verdict = "refused the key" if _is_refusal(failure) else "could not confirm the key"
-    return f"{host.vendor} {verdict}: {failure.message}"
-
-
-def _host(visit: Visit, name: str) -> Provider:
+def _model_of(visit: Visit, name: str) -> Model:
     menu = visit.services.menu()
-    if host := menu.hosts.get(name) or menu.hosts.get(menu.settings.registry.vendor(name)):
-        return host
-    raise RequestError(f"This gateway takes keys for: {', '.join(menu.hosts) or 'nothing'}.", code="unknown_provider")
+    if model := menu.probes.get(name) or menu.probes.get(menu.settings.registry.vendor(name)):
+        return model
+    raise RequestError(f"This gateway takes keys for: {', '.join(menu.probes) or 'nothing'}.", code="unknown_provider")
 
 
 def _stored(visit: Visit, caller: Caller, name: str) -> OwnKey:

@@ -37,7 +37,7 @@ def _accounts() -> None:
         *(sa.Column(name, sa.Boolean, nullable=False) for name in ("subscribed", "locked")),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("calls", "balance", "held")),
         sa.Column("rpm", sa.BigInteger),
-        sa.CheckConstraint("held >= 0 AND balance >= held", name="solvent"),
+        sa.CheckConstraint("held >= 0 AND balance >= 0", name="solvent"),
     )
     op.create_table(
         "keys",
