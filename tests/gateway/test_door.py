@@ -157,6 +157,8 @@ def test_a_request_cannot_reach_past_its_own_body(gateway, fake):
         ("responses", {"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "file_1"}]}]}),
         ("responses", {"service_tier": "priority"}),
         ("responses", {"models": ["something-dearer"]}),
+        ("responses", {"Model": "something-dearer"}),
+        ("gemini", {"tools": [{"file_search": {"file_search_store_names": ["fileSearchStores/operators"]}}]}),
         ("chat", {"text": [{"type": "image_url", "image_url": {"url": f"{fake.url}/cat.png"}}]}),
     ]:
         assert refusal(gw.ask(dialect, **fields)) == (400, None if dialect == "chat" else "invalid_request"), fields

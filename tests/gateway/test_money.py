@@ -216,3 +216,5 @@ def test_a_hosted_tool_with_a_fee_is_for_own_keys_only(gateway, fake):
     assert refusal(gw.ask("responses", **on_credits, tool_choice=tools[0])) == (400, "invalid_request")
     offered = [[tool["type"] for tool in call.body["tools"]] for call in fake.received]
     assert offered == [["web_search", "function"], ["function"]]
+    shell = {"type": "shell", "environment": {"type": "container_auto"}}
+    assert gw.ask("responses", **on_credits | {"tools": [shell]}).headers["x-pointsman-reason"].endswith(": shell")

@@ -11,9 +11,9 @@ from pointsman.errors import Failure, RequestError, Untranslatable, UpstreamErro
 from pointsman.gateway.menu import Offer
 
 _STORED_SETTINGS = gaps.STORED | {"background", "container"}
-_STORED_BLOCKS = frozenset({"item_reference", "container_upload", "file_search"})
-_REROUTING = frozenset({"models", "fallbacks", "route"})
-"""With these, some providers answer from another model than the one named."""
+_STORED_BLOCKS = frozenset({"item_reference", "container_upload", "file_search", "fileSearch", "retrieval"})
+_REROUTING = frozenset({"model", "models", "fallbacks", "route"})
+"""With these, some providers answer from another model than the one named. Servers written in Go ignore their case."""
 _SURCHARGED = {
     **dict.fromkeys(
         ("service_tier", "serviceTier", "speed"), re.compile(rb'(?!"(?:auto|default|flex|standard\w*)").*')
@@ -32,7 +32,7 @@ def check_self_contained(request: Request) -> None:
     for name, raw in request.extras.items():
         if name in _STORED_SETTINGS and bytes(raw) not in _UNSET:
             raise _elsewhere(f"`{name}`")
-        if name in _REROUTING and bytes(raw) not in _UNSET:
+        if name.lower() in _REROUTING and bytes(raw) not in _UNSET:
             raise RequestError(f"A gateway serves exactly the model asked for, so leave out `{name}`.")
     _check_parts(request.hosted_tools)
     for turn in request.turns:
@@ -66,19 +66,24 @@ def at_list_price(request: Request) -> tuple[Request, list[str]]:
     for name, raw in request.extras.items():
         if name in _SURCHARGED and _SURCHARGED[name].fullmatch(bytes(raw)):
             raise _unpriced(f"this `{name}`")
-    dropped = [tool for tool in request.hosted_tools if _FEE_TOOLS.search(tool.type)]
+    dropped = [tool for tool in request.hosted_tools if _has_fee(tool)]
     if not dropped:
         return request, []
     names, choice = gaps.listed(tool.type for tool in dropped), request.tool_choice
     if choice and (choice.foreign or (choice.mode == "required" and not request.tools)):
         raise _unpriced(names)
-    kept = [tool for tool in request.hosted_tools if not _FEE_TOOLS.search(tool.type)]
+    kept = [tool for tool in request.hosted_tools if not _has_fee(tool)]
     return replace(request, hosted_tools=kept, edited=True), [f"hosted tools dropped on credits: {names}"]
 
 
 def choices(request: Request) -> int:
     """How many answers are asked for, each up to the output cap."""
     return max(1, *(parsing.field(request.extras, name, parsing.INT, 1) for name in _CHOICES))
+
+
+def _has_fee(tool: Foreign) -> bool:
+    """A shell is free when the caller runs it, and is charged for when it runs in the provider's container."""
+    return bool(_FEE_TOOLS.search(tool.type)) or (tool.type == "shell" and b'"container_' in bytes(tool.raw))
 
 
 def _check_parts(parts: Iterable[Part]) -> None:
