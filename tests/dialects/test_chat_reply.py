@@ -46,7 +46,8 @@ def parts_of(*chunks):
     ],
 )
 def test_every_form_of_reasoning(message):
-    assert whole(**message).parts == parts_of(chunk(**message)) == [Reasoning("why"), Text("so")]
+    thought = Reasoning("why", field="reasoning_content" if "reasoning_content" in message else "")
+    assert whole(**message).parts == parts_of(chunk(**message)) == [thought, Text("so")]
 
 
 @pytest.mark.parametrize("size", range(1, 10))

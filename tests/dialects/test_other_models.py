@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from pointsman.catalog.describe import describe
 from pointsman.catalog.model import Provider
-from pointsman.dialects import Target
+from pointsman.dialects import SealBook, Target
 from tests.dialects.oracle import hear
-from tests.dialects.rig import SCHEMA, delta, frames, loop, question, read, relay_for, run, sent, target
+from tests.dialects.rig import SCHEMA, call_delta, delta, frames, loop, question, read, relay_for, run, sent, target
 
 CLEAR_THINKING = {"type": "clear_thinking_20251015", "keep": "all"}
 CLEAR_TOOLS = {"type": "clear_tool_uses_20250919"}
@@ -109,3 +109,47 @@ def test_an_answer_with_an_unknown_finish_reason_is_kept_but_not_called_complete
     relay = relay_for(read(caller, question(caller), stream=True), target("chat"))
     heard = hear(caller, run(relay, frames(delta(content="So"), delta("repetition"), b"[DONE]")))
     assert (heard.text, heard.stop) == ("So", stop)
+
+
+def hosted(provider, id):
+    found = describe(Provider(provider, "http://lab.invalid", known_as=provider), id)
+    return Target(found, found.quirks, provider)
+
+
+@pytest.mark.parametrize(
+    ("caller", "off"), [("messages", {"thinking": {"type": "disabled"}}), ("chat", {"reasoning_effort": "none"})]
+)
+def test_deepseek_is_switched_off_in_its_own_way(caller, off):
+    got, _ = sent(caller, question(caller) | off, hosted("deepseek", "deepseek-v4-pro"))
+    assert (got["thinking"], "reasoning_effort" in got) == ({"type": "disabled"}, False)
+
+
+@pytest.mark.parametrize("tool", ["weather", None])
+def test_deepseek_gets_reasoning_on_every_turn_once_tools_are_offered(tool):
+    body = question("messages", tool)
+    body["messages"] += [{"role": "assistant", "content": "Hi"}, *body["messages"]]
+    got, _ = sent("messages", body, hosted("deepseek", "deepseek-v4-pro"))
+    assert ("reasoning_content" in got["messages"][1]) == bool(tool)
+
+
+@pytest.mark.parametrize(("field", "kept"), [("reasoning_content", False), ("reasoning", True)])
+def test_a_strict_host_is_not_sent_another_servers_reasoning_field(field, kept):
+    body = loop("chat")
+    body["messages"][1][field] = "Hmm"
+    assert (field in sent("chat", body, hosted("groq", "openai/gpt-oss-120b"))[0]["messages"][1]) == kept
+
+
+@pytest.mark.parametrize("caller", ["responses", "messages", "gemini"])
+@pytest.mark.parametrize(("issuer", "returned"), [("chat", "Hmm"), ("elsewhere", None)])
+def test_an_unknown_server_gets_back_the_reasoning_content_that_it_wrote(caller, issuer, returned):
+    book = SealBook()
+    wire = frames(delta(reasoning_content="Hmm"), call_delta(0, "{}", id="call_1", name="weather"), delta("tool_calls"))
+    run(relay_for(read(caller, question(caller, "weather"), stream=True), target("chat"), book), wire)
+    got, _ = sent(caller, loop(caller), target("chat", issuer=issuer), book)
+    assert got["messages"][1].get("reasoning_content") == returned
+
+
+@pytest.mark.parametrize(("id", "marked"), [("anthropic/claude-sonnet-4.5", True), ("claude-sonnet-4-5", False)])
+def test_claude_under_a_resellers_name_gets_cache_markers(id, marked):
+    got, _ = sent("responses", question("responses"), model("chat", id))
+    assert ("cache_control" in str(got)) == marked

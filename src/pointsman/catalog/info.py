@@ -71,6 +71,7 @@ class ModelInfo(PriceList, frozen=True, kw_only=True, omit_defaults=True, forbid
     # The fields of `Quirks`.
     efforts: tuple[Effort, ...] | None = None
     thinking: Literal["level", "budget"] | None = None
+    thinking_switch: bool | None = None
     cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     sampling: bool | None = None
     system_role: bool | None = None

@@ -15,6 +15,8 @@ class Quirks(Struct, frozen=True, gc=False):
     """The accepted levels, least first. Empty: it takes no reasoning control. None: unknown."""
     thinking: Literal["level", "budget"] = "level"
     """Whether Messages and Gemini reasoning is set by a level or by a token budget."""
+    thinking_switch: bool = False
+    """On Chat, it reasons until a `thinking` object says otherwise, and has no level `none`."""
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     sampling: bool = True
     """It accepts `temperature`, `top_p` and `top_k`."""

@@ -26,6 +26,7 @@ class Known(Struct, frozen=True):
 
 _HOSTED = ModelInfo(salvage=True, pdf=False, cache_markers=False, plain_tools=True)
 _HOSTED_THINKER = overlay(_HOSTED, ModelInfo(reasoning_field="reasoning_content"))
+_HOSTED_STRICT = overlay(_HOSTED, ModelInfo(reasoning_field="", refuses=("reasoning_content",)))
 # Many chat templates raise an error on a system message that is not the first.
 _RUNTIME = ModelInfo(salvage=True, pdf=False, system_turns=False, reasoning_field="reasoning_content", plain_tools=True)
 
@@ -60,13 +61,13 @@ KNOWN = {
     "deepseek": Known(
         "https://api.deepseek.com/v1",
         "DEEPSEEK_API_KEY",
-        traits=ModelInfo(pdf=False, reasoning_field="reasoning_content"),
+        traits=ModelInfo(pdf=False, reasoning_field="reasoning_content", thinking_switch=True),
         starters=("deepseek-v4-pro", "deepseek-flash"),
     ),
     "mistral": Known(
         "https://api.mistral.ai/v1",
         "MISTRAL_API_KEY",
-        traits=ModelInfo(call_ids="nine", system_turns=False, reasoning_field=""),
+        traits=ModelInfo(call_ids="nine", system_turns=False, reasoning_field="", refuses=("reasoning_content",)),
         starters=("mistral-large-latest", "mistral-small-latest"),
     ),
     "fireworks": Known(
@@ -87,14 +88,14 @@ KNOWN = {
         "https://api.groq.com/openai/v1",
         "GROQ_API_KEY",
         open_weights=True,
-        traits=overlay(_HOSTED, ModelInfo(reasoning_field="")),
+        traits=_HOSTED_STRICT,
         starters=("openai/gpt-oss-120b",),
     ),
     "cerebras": Known(
         "https://api.cerebras.ai/v1",
         "CEREBRAS_API_KEY",
         open_weights=True,
-        traits=overlay(_HOSTED, ModelInfo(reasoning_field="")),
+        traits=_HOSTED_STRICT,
         starters=("gpt-oss-120b",),
     ),
     "openrouter": Known(

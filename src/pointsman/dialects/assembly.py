@@ -34,8 +34,8 @@ def fold(events: Iterable[Event], ending: Ending) -> Reply:
                 drafts.append((Text("", phase=phase), [text]))
             case ReasoningDelta(text) if thinking:
                 pieces.append(text)
-            case ReasoningDelta(text):
-                drafts.append((Reasoning(), [text]))
+            case ReasoningDelta(text, field):
+                drafts.append((Reasoning(field=field), [text]))
             case Sealed(seal) if thinking:
                 drafts[-1] = (Reasoning(seal=seal), pieces)
             case Sealed(seal):
@@ -66,7 +66,9 @@ def unfold(reply: Reply) -> list[Event]:
             case Text() | Reasoning():
                 if part.text:
                     events.append(
-                        TextDelta(part.text, part.phase) if isinstance(part, Text) else ReasoningDelta(part.text)
+                        TextDelta(part.text, part.phase)
+                        if isinstance(part, Text)
+                        else ReasoningDelta(part.text, part.field)
                     )
                 if part.seal:
                     events.append(Sealed(part.seal))

@@ -64,7 +64,10 @@ def fit_turns(
     request: Request, target: Target, found: Survey, toolbox: Toolbox, thoughts: Thoughts, notes: list[str]
 ) -> list[Turn]:
     turns = list(request.turns)
-    for place in {*found.reasoned, *found.calling} if thoughts.adds else set(found.reasoned):
+    places = {*found.reasoned, *found.calling} if thoughts.adds else set(found.reasoned)
+    if thoughts.wants_every_turn:
+        places.update(place for place, turn in enumerate(turns) if turn.role == "assistant")
+    for place in places:
         turns[place] = thoughts.fit(turns[place])
     if thoughts.withheld:
         notes.append("earlier reasoning withheld: this model cannot read it")

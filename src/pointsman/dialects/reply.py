@@ -25,6 +25,8 @@ class TextDelta(Struct, frozen=True, gc=False):
 
 class ReasoningDelta(Struct, frozen=True, gc=False):
     text: str
+    field: str = ""
+    """The Chat field that it came in, if servers that write there also read it back."""
 
 
 class Sealed(Struct, frozen=True, gc=False):

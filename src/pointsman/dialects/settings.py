@@ -35,7 +35,7 @@ def fit_settings(request: Request, target: Target, notes: list[str]) -> Changes:
         changes["show_reasoning"] = False
     if request.dialect != target.dialect:
         changes |= _translated(request, target.dialect, notes)
-    return changes | _sampling(request, target, effort, notes)
+    return changes | _sampling(request, target, effort, changes, notes)
 
 
 def _cap(request: Request, target: Target, notes: list[str]) -> int | None:
@@ -79,6 +79,8 @@ def _reasoning(request: Request, target: Target, cap: int | None, notes: list[st
 
 def _level(request: Request, target: Target, wanted: Effort) -> Effort | None:
     accepted = target.quirks.efforts
+    if wanted == "none" and target.quirks.thinking_switch:
+        return wanted
     if accepted is not None:
         return efforts.clamp(wanted, accepted)
     if wanted == "none" and target.dialect == "messages":
@@ -143,8 +145,8 @@ def _translated(request: Request, dialect: Dialect, notes: list[str]) -> Changes
     return changes
 
 
-def _sampling(request: Request, target: Target, effort: Effort | None, notes: list[str]) -> Changes:
-    given = [name for name in _SAMPLING if getattr(request, name) is not None]
+def _sampling(request: Request, target: Target, effort: Effort | None, settled: Changes, notes: list[str]) -> Changes:
+    given = [name for name in _SAMPLING if getattr(request, name) is not None and name not in settled]
     rewritten = request.dialect != target.dialect or effort != request.effort
     to_claude = given and rewritten and target.dialect == "messages"
     if given and (not target.quirks.sampling or (to_claude and effort not in (None, "none"))):

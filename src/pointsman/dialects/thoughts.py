@@ -25,6 +25,8 @@ class Thoughts:
         self._keeps_text = self._wants_text or (own and dialect != "messages" and not target.strip_seals)
         checks = "gemini" in target.model.id and target.quirks.thinking == "level"
         self._signs = dialect == "gemini" and (not own or checks or target.strip_seals)
+        self.wants_every_turn = self._wants_text and "deepseek" in target.model.id and bool(request.tools)
+        """Once tools are offered, DeepSeek wants reasoning on the turns without a call too."""
         self._thread = thread_of(request)
         self._recalls = not target.strip_seals and book.has_thoughts(target.issuer, self._thread)
 
@@ -44,7 +46,7 @@ class Thoughts:
                     if not (self._wants_text and part.text):
                         continue
                     part = Reasoning(part.text)
-                elif not part.seal and not self._keeps_text:
+                elif not part.seal and (not self._keeps_text or part.field in self._target.quirks.refuses):
                     continue
                 reasoned = True
             elif type(part) is Text or type(part) is ToolCall:
@@ -55,6 +57,8 @@ class Thoughts:
             parts.append(part)
         if first >= 0:
             self._complete(parts, first, reasoned=reasoned, unsigned=unsigned)
+        elif self.wants_every_turn and parts and not reasoned and self._dialect == "chat":
+            parts.insert(0, _BLANK)
         return turn if parts == turn.parts else replace(turn, parts=parts)
 
     def _passes(self, seal: Seal) -> bool:

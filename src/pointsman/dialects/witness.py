@@ -50,8 +50,9 @@ class Witness:
         if self._rewrites > _MOST_REWRITES:
             return
         parts = fold(self._thinking, Ending("end")).parts
+        wanted, translated = target.quirks.reasoning_field, self._caller != target.dialect
         reasoning = tuple(
-            it for it in parts if isinstance(it, Reasoning) and (it.seal or target.quirks.reasoning_field)
+            it for it in parts if isinstance(it, Reasoning) and (it.seal or wanted or (it.field and translated))
         )
         if reasoning or call.seal:
             self._book.keep(target.issuer, self._thread, call.id, Thought(reasoning, call.seal))

@@ -20,13 +20,13 @@ def encode_request(request: Request, quirks: Quirks) -> dict[str, object]:
     body["messages"] = encode_turns(request, quirks)
     if request.tools or request.hosted_tools:
         body["tools"] = [*map(partial(_tool, quirks), request.tools), *(tool.raw for tool in request.hosted_tools)]
-    return forwarding.patch(body, {**request.extras, **_effort(request), **_per_attempt(request, quirks)})
+    return forwarding.patch(body, {**request.extras, **_effort(request, quirks), **_per_attempt(request, quirks)})
 
 
 def forward_request(request: Request, original: Request, quirks: Quirks) -> dict[str, object]:
     changes = _per_attempt(request, quirks)
     if request.effort or original.effort or original.effort_auto:
-        changes |= _effort(request)
+        changes |= _effort(request, quirks)
     if quirks.reasoning_field and _misplaces_reasoning(request, quirks.reasoning_field):
         changes["messages"] = encode_turns(request, quirks)
     return forwarding.patch(forwarding.rewrite(request, original, _settings), changes)
@@ -63,8 +63,10 @@ def _per_attempt(request: Request, quirks: Quirks) -> Settings:
     return changes
 
 
-def _effort(request: Request) -> Settings:
+def _effort(request: Request, quirks: Quirks) -> Settings:
     """The effort, in the form that a Chat caller chose for it."""
+    if request.effort == "none" and quirks.thinking_switch:
+        return {"thinking": {"type": "disabled"}, "reasoning_effort": None}
     if request.dialect != "chat":
         return {"reasoning_effort": request.effort}
     fields = request.fields

@@ -187,7 +187,7 @@ class Reader:
         if delta.reasoning_details:
             _details(delta.reasoning_details, thought, events)
         elif thought:
-            events.append(ReasoningDelta(thought))
+            events.append(ReasoningDelta(thought, "reasoning_content" if delta.reasoning_content else ""))
         if delta.extra_content and (seal := extra_seal(delta.extra_content)):
             events.append(Sealed(seal))
         if content := delta.content:

@@ -143,7 +143,7 @@ class _Transcript:
 
     def _field_for(self, thought: Reasoning) -> str:
         """Where the server takes reasoning back. Empty: nowhere, for many refuse a field they do not know."""
-        return self._reasoning_field or (thought.field if self._native else "")
+        return self._reasoning_field or (thought.field if self._native or not thought.seal else "")
 
     def _content(self, parts: Sequence[Part], joint: str | None) -> object:
         """A string where that loses nothing, or where a `joint` may make one of several texts."""
