@@ -291,7 +291,7 @@ def test_nothing_is_sent_that_claude_refuses():
         tool_choice=ToolChoice("auto"),
         user="a@b.test",
     )
-    assert set(body) == {"model", "max_tokens", "messages"}
+    assert set(body) == {"model", "messages"}
     opening, calls, results, prefill = body["messages"]
     assert opening["role"] == "user"
     assert [block["input"] for block in calls["content"]] == [{"input": "[1]"}, {}]

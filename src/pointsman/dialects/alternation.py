@@ -37,9 +37,14 @@ def results_first(parts: list[Part]) -> list[Part]:
     return parts if len(parts) < 2 else sorted(parts, key=lambda part: type(part) is not ToolResult)
 
 
+def instruction_count(turns: list[Turn]) -> int:
+    """How many system turns open the conversation."""
+    return next((place for place, turn in enumerate(turns) if turn.role != "system"), len(turns))
+
+
 def split_instructions(turns: list[Turn]) -> tuple[list[Part], list[Turn]]:
     """The opening system turns' parts, and the rest. With nothing else to answer, they are the user's turn."""
-    start = next((index for index, turn in enumerate(turns) if turn.role != "system"), len(turns))
+    start = instruction_count(turns)
     instructions = [part for turn in turns[:start] for part in turn.parts]
     return (instructions, turns[start:]) if start < len(turns) else ([], [Turn("user", instructions)])
 

@@ -1,4 +1,4 @@
-"""What each dialect's package provides. Codecs only change shape: `fit` has already made a request suit its target."""
+"""What each dialect's package provides. Codecs only change shape: a request reaches them fitted to its target."""
 
 from typing import Protocol
 

@@ -16,10 +16,6 @@ BUDGETS: dict[Effort, int] = {
 }
 
 
-def budget(effort: Effort) -> int:
-    return BUDGETS[effort]
-
-
 def level(tokens: int) -> Effort:
     """The level nearest to a budget. Only a budget of 0 turns reasoning off."""
     if tokens <= 0:

@@ -79,7 +79,7 @@ MEDIA: dict[Dialect, dict[str, tuple[str, ...]]] = {
 }
 """The media that each dialect carries, and how."""
 
-_GOOGLE_STORAGE = ("gs://", "https://generativelanguage.googleapis.com/")
+GOOGLE_STORAGE = ("gs://", "files/", "https://generativelanguage.googleapis.com/")
 _UNREADABLE = ("encrypted", "cache_control", "signature", "thoughtSignature", "id", "tool_use_id")
 _LONGEST_WORD = 2000
 _ANY = msgspec.json.Decoder(float_hook=float)  # The hook lets a number be out of range.
@@ -116,7 +116,7 @@ def check_settings(request: Request, dialect: Dialect) -> None:
 
 
 def check_media(part: Media, dialect: Dialect) -> None:
-    form = "data" if part.data else "stored file" if part.file_id or part.url.startswith(_GOOGLE_STORAGE) else "url"
+    form = "data" if part.data else "stored file" if part.file_id or part.url.startswith(GOOGLE_STORAGE) else "url"
     if form not in MEDIA[dialect].get(part.kind, ()):
         raise refusal(f"The {part.kind} input, given as {form},", dialect)
 

@@ -3,13 +3,14 @@
 from msgspec.structs import replace
 
 from pointsman.catalog import names
-from pointsman.dialects.request import Part, Request, Text, ToolResult, Turn
+from pointsman.dialects.alternation import instruction_count, results_first
+from pointsman.dialects.request import Part, Request, Text, Turn
 from pointsman.dialects.target import Target
 
 
 def with_note(turns: list[Turn], note: str) -> list[Turn]:
     """`turns` with `note` at the end of the first instructions, which are the ones that stay the same."""
-    if not _opening(turns):
+    if not instruction_count(turns):
         return [Turn("system", [Text(note)]), *turns]
     parts = turns[0].parts
     if parts and type(parts[-1]) is Text:
@@ -33,31 +34,21 @@ def placed(turns: list[Turn], request: Request, target: Target) -> list[Turn]:
         allows_late = dialect == "responses" or (quirks.system_turns and dialect != "gemini")
     if allows_late and quirks.system_role:
         return turns
-    start = _opening(turns) if quirks.system_role or dialect == "messages" else 0
+    start = instruction_count(turns) if quirks.system_role or dialect == "messages" else 0
     if "system" not in [turn.role for turn in turns[start:]]:
         return turns
     fitted = turns[:start]
     spoken: list[Part] = []
     for turn in turns[start:]:
         if turn.role == "assistant":
-            fitted += [_user_turn(spoken), turn] if spoken else [turn]
+            fitted += [Turn("user", results_first(spoken)), turn] if spoken else [turn]
             spoken = []
         else:
             spoken += map(_reminder, turn.parts) if turn.role == "system" else turn.parts
-    return [*fitted, _user_turn(spoken)] if spoken else fitted
-
-
-def _opening(turns: list[Turn]) -> int:
-    return next((place for place, turn in enumerate(turns) if turn.role != "system"), len(turns))
+    return [*fitted, Turn("user", results_first(spoken))] if spoken else fitted
 
 
 def _reminder(part: Part) -> Part:
     if type(part) is Text and not part.text.startswith("<system-reminder>"):
         return Text(f"<system-reminder>\n{part.text}\n</system-reminder>", part.cache)
     return part
-
-
-def _user_turn(parts: list[Part]) -> Turn:
-    if len(parts) > 1:
-        parts.sort(key=lambda part: type(part) is not ToolResult)
-    return Turn("user", parts)

@@ -12,6 +12,7 @@ from pointsman.errors import RequestError
 Schema = dict[str, Any]
 
 EMPTY = Raw(b"{}")
+NO_ARGUMENTS = Raw(b'{"type":"object","properties":{}}')
 
 _NAMED_SCHEMAS = frozenset({"properties", "patternProperties", "$defs", "definitions"})
 _SCHEMAS = frozenset({"items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not"})
@@ -49,11 +50,12 @@ def opens(raw: Raw) -> str:
 
 
 def as_schema(raw: Raw, place: str) -> Raw | None:
-    if opens(raw) == "{":
-        return raw
-    if raw == NULL:
+    """An object that is passed on unread. None when it is absent or null."""
+    if not raw or raw == NULL:
         return None
-    raise RequestError(f"Invalid `{place}`: Expected a schema, which is an `object`.")
+    if opens(raw) != "{":
+        raise RequestError(f"Invalid `{place}`: Expected `object`.")
+    return raw
 
 
 def rewritten(schema: object, change: Callable[[Schema], Schema]) -> object:

@@ -20,6 +20,7 @@ BOOL = Decoder(bool)
 OBJECT = Decoder(dict[str, Raw])
 ARRAY = Decoder(list[Raw])
 NULL = Raw(b"null")
+ABSENT = Raw()
 
 OWN_FIELDS = frozenset({"pointsman", "pointsman_billing"})
 """Addressed to us, not to a provider."""

@@ -71,7 +71,7 @@ def _reasoning(request: Request, target: Target, cap: int | None, notes: list[st
         notes.append(f"effort {wanted} sent as {effort}" if effort else "effort dropped: the model takes none")
     if effort is None or quirks.thinking == "level" or target.dialect not in _LEVELS:
         return effort, None
-    budget = (as_asked and effort != "none" and request.thinking_budget) or efforts.budget(effort)
+    budget = (as_asked and effort != "none" and request.thinking_budget) or efforts.BUDGETS[effort]
     if target.dialect == "gemini":
         return effort, min(budget, _MOST_GEMINI_BUDGET)
     return _claude_budget(request, effort, budget, cap, notes)

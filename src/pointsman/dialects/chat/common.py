@@ -8,6 +8,7 @@ from msgspec import DecodeError, Meta, Raw, Struct
 from msgspec.json import Decoder
 
 from pointsman.dialects import parsing
+from pointsman.dialects.objects import NO_ARGUMENTS, as_schema
 from pointsman.dialects.request import Cache, Foreign, Media, OutputFormat, Text, Tool, ToolResult
 from pointsman.errors import RequestError
 from pointsman.terms import Dialect
@@ -16,8 +17,6 @@ T = TypeVar("T")
 Name = Annotated[str, Meta(min_length=1, max_length=1024)]
 """Bounded, since a namespace's name is repeated in each of its tools."""
 
-ABSENT = Raw()
-NO_ARGUMENTS = Raw(b'{"type":"object","properties":{}}')
 _TEXT_FILE = Foreign("chat", "file", parsing.NULL)
 """The origin that tells an attached text from the user's own words."""
 _MEDIA_KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
@@ -34,11 +33,11 @@ class Audio(Struct, gc=False):
 class Schema(Struct, gc=False, kw_only=True):
     name: str | None = None
     description: str | None = None
-    schema: Raw = ABSENT
+    schema: Raw = parsing.ABSENT
     strict: bool | None = None
 
     def output_format(self, place: str) -> OutputFormat:
-        schema = json_object(self.schema, f"{place}.schema")
+        schema = as_schema(self.schema, f"{place}.schema")
         return OutputFormat(schema, self.name or "", self.strict, self.description or "")
 
 
@@ -74,15 +73,6 @@ def extras(fields: Mapping[str, Raw], known: Container[str], known_within: Mappi
         if members := parsing.field(fields, name, parsing.OBJECT, None):
             found |= parsing.extras(members, inner, f"{name}.")
     return found
-
-
-def json_object(raw: Raw, name: str) -> Raw | None:
-    """A value that is passed on unread, such as a schema. None when it is absent or null."""
-    if not raw or raw == parsing.NULL:
-        return None
-    if memoryview(raw)[0] != ord("{"):
-        raise RequestError(f"Invalid `{name}`: Expected `object`.")
-    return raw
 
 
 def output_cap(fields: Mapping[str, Raw], name: str) -> int | None:

@@ -8,6 +8,8 @@ from msgspec.json import Decoder, encode
 from pointsman.dialects import efforts
 from pointsman.dialects.chat import common, wire
 from pointsman.dialects.chat.history import decode_turns
+from pointsman.dialects.markers import lifetime
+from pointsman.dialects.objects import as_schema
 from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, INT, STR, field
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.errors import RequestError
@@ -101,9 +103,9 @@ def _tools(fields: dict[str, Raw]) -> tuple[list[Tool], list[Foreign]]:
         if isinstance(spec, Foreign):
             hosted.append(spec)
             continue
-        cache = wire.lifetime(spec.cache_control)
+        cache = lifetime(spec.cache_control)
         if function := spec.function:
-            schema = common.json_object(function.parameters, f"tools[{index}].function.parameters")
+            schema = as_schema(function.parameters, f"tools[{index}].function.parameters")
             tools.append(Tool(function.name, function.description or "", schema, function.strict, cache=cache))
         elif custom := spec.custom:
             grammar = Raw(encode({"type": custom.format.type, **custom.format.grammar})) if custom.format else None

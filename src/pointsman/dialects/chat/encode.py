@@ -6,8 +6,9 @@ from pointsman.catalog.model import Quirks
 from pointsman.dialects import efforts, forwarding, parsing
 from pointsman.dialects.chat import common
 from pointsman.dialects.chat.decode import NO_OPTIONS, reasoning_options, thinking_is_off
-from pointsman.dialects.chat.transcript import MARKERS, encode_turns
+from pointsman.dialects.chat.transcript import encode_turns
 from pointsman.dialects.forwarding import Settings
+from pointsman.dialects.markers import MARKERS
 from pointsman.dialects.request import OutputFormat, Reasoning, Request, Tool
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pointsman.dialects import ids, parsing
 from pointsman.dialects.chat import common, wire
 from pointsman.dialects.chat.details import detail_seal, extra_seal
+from pointsman.dialects.markers import lifetime
 from pointsman.dialects.request import Cache, Foreign, Media, Part, Reasoning, Seal, Text, ToolCall, ToolResult, Turn
 from pointsman.errors import RequestError
 
@@ -76,12 +77,12 @@ def _content(message: _Message, index: int) -> list[Part]:
     else:
         parts = [block if isinstance(block, Foreign) else _part(block, index) for block in content]
     if message.cache_control and parts and isinstance(parts[-1], Text | Media):
-        parts[-1] = replace(parts[-1], cache=wire.lifetime(message.cache_control))
+        parts[-1] = replace(parts[-1], cache=lifetime(message.cache_control))
     return parts
 
 
 def _part(block: wire.Block, index: int) -> Part:
-    cache = wire.lifetime(block.cache_control)
+    cache = lifetime(block.cache_control)
     match block.type:
         case "text" if block.text is not None:
             return Text(block.text, cache, breakpoint=block.prompt_cache_breakpoint or None)
@@ -137,7 +138,7 @@ def _assistant(message: _Message, index: int, unnamed: deque[str]) -> list[Part]
         if function := call.function:
             given = function.arguments or "{}"
             arguments = given if isinstance(given, str) else encode(given).decode(errors="replace")
-            parts.append(ToolCall(id, function.name, arguments, "", False, seal, wire.lifetime(call.cache_control)))
+            parts.append(ToolCall(id, function.name, arguments, "", False, seal, lifetime(call.cache_control)))
         elif call.custom:
             parts.append(ToolCall(id, call.custom.name, call.custom.input, custom=True, seal=seal))
         else:

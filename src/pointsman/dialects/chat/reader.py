@@ -1,6 +1,6 @@
 """A provider's Chat reply, streamed or whole, as events."""
 
-from msgspec import DecodeError, Raw, Struct
+from msgspec import Raw, Struct
 from msgspec.json import Decoder, encode
 
 from pointsman.dialects import assembly, failures, ids, parsing
@@ -8,6 +8,7 @@ from pointsman.dialects.chat import common, wire
 from pointsman.dialects.chat.details import detail_seal, extra_seal
 from pointsman.dialects.chat.think import ThinkTags
 from pointsman.dialects.chat.usage import Counts
+from pointsman.dialects.objects import is_object
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
@@ -97,15 +98,6 @@ class _Call(Struct, gc=False):
     pieces: list[str]
     number: int = -1
     """Its place among the reply's calls, once its name has come."""
-
-
-def is_json_object(text: str) -> bool:
-    """Whether `text` is a call's whole arguments."""
-    try:
-        parsing.OBJECT.decode(text)
-    except (DecodeError, RecursionError):
-        return False
-    return True
 
 
 class Reader:
@@ -237,7 +229,7 @@ class Reader:
             call = self._by_id[id]
         elif name and call.number >= 0:
             renamed = id and call.id and id != call.id
-            if renamed or (piece.startswith("{") and is_json_object("".join(call.pieces))):
+            if renamed or (piece.startswith("{") and is_object("".join(call.pieces))):
                 call = None
         call = call or _Call(id, [])
         call.id = call.id or id
@@ -265,10 +257,6 @@ def _blocks(blocks: list[_Block], events: list[Event]) -> None:
             events.append(TextDelta(block.text))
         elif link := block.image_url:
             events.append(Whole(common.linked("image", link if isinstance(link, str) else link.url, None)))
-
-
-def stream_reader() -> Reader:
-    return Reader()
 
 
 def decode_reply(body: bytes) -> Reply:

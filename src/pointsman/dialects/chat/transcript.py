@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from pointsman.catalog.model import Quirks
+from pointsman.dialects.alternation import instruction_count
 from pointsman.dialects.chat import common
 from pointsman.dialects.chat.details import GOOGLE, add_details
 from pointsman.dialects.chat.wire import DOCUMENT_URL
+from pointsman.dialects.markers import MARKERS
 from pointsman.dialects.request import (
     Cache,
     Foreign,
@@ -23,8 +25,6 @@ from pointsman.dialects.request import (
 )
 
 Json = dict[str, object]
-
-MARKERS: dict[Cache, Json] = {"5m": {"type": "ephemeral"}, "1h": {"type": "ephemeral", "ttl": "1h"}}
 
 
 def encode_turns(request: Request, quirks: Quirks) -> list[Json]:
@@ -64,7 +64,7 @@ class _Transcript:
         self._messages: list[Json] = []
 
     def of(self, turns: list[Turn]) -> list[Json]:
-        lead = 0 if self._native else next((at for at, turn in enumerate(turns) if turn.role != "system"), len(turns))
+        lead = 0 if self._native else instruction_count(turns)
         if lead > 1:  # Many chat templates allow one system message.
             turns = [Turn("system", [part for turn in turns[:lead] for part in turn.parts]), *turns[lead:]]
         for turn in turns:

@@ -5,9 +5,10 @@ from typing import Generic, Literal, TypeVar, get_args
 
 from msgspec import Raw, Struct
 
-from pointsman.dialects.chat.common import ABSENT, Audio, Name, Schema
-from pointsman.dialects.parsing import NULL
-from pointsman.dialects.request import Cache, Foreign
+from pointsman.dialects.chat.common import Audio, Name, Schema
+from pointsman.dialects.markers import Marker
+from pointsman.dialects.parsing import ABSENT, NULL
+from pointsman.dialects.request import Foreign
 
 B = TypeVar("B", covariant=True)
 
@@ -18,16 +19,6 @@ TOOL_TYPES = frozenset(get_args(ToolType))
 
 DOCUMENT_URL = Foreign("chat", "document_url", NULL)
 """The origin of a file that came in Mistral's form, the only one that Mistral takes."""
-
-
-class Marker(Struct, gc=False):
-    ttl: str | None = None
-
-
-def lifetime(marker: Marker | None) -> Cache:
-    if marker is None:
-        return None
-    return "1h" if marker.ttl == "1h" else "5m"
 
 
 class Link(Struct, gc=False):

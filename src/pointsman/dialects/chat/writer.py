@@ -4,7 +4,6 @@ from msgspec.json import Encoder
 
 from pointsman.dialects import sse
 from pointsman.dialects.chat.details import add_details, sealing_detail
-from pointsman.dialects.chat.errors import error_event
 from pointsman.dialects.chat.transcript import Json, encode_call, media_block
 from pointsman.dialects.chat.usage import encode_usage
 from pointsman.dialects.codec import Head
@@ -13,7 +12,6 @@ from pointsman.dialects.reply import (
     CallStart,
     Ending,
     Event,
-    Failed,
     ReasoningDelta,
     Reply,
     Sealed,
@@ -22,7 +20,6 @@ from pointsman.dialects.reply import (
     Whole,
 )
 from pointsman.dialects.request import Media, Reasoning, Request, Seal, Text, ToolCall
-from pointsman.errors import UpstreamError
 from pointsman.money import Usage
 
 _FINISH: dict[Stop, str] = {
@@ -134,8 +131,6 @@ class Writer:
             case Whole(Media() as media):
                 self._images += 1
                 return self._chunk({"images": [media_block(media) | {"index": self._images - 1}]})
-            case Failed(failure):
-                return error_event(UpstreamError(failure), self._request)
         return b""
 
     def _call(self, start: CallStart) -> bytes:
@@ -167,7 +162,3 @@ class Writer:
 
     def _chunk(self, delta: Json) -> bytes:
         return self._lead + _encode(delta) + _DELTA_END
-
-
-def stream_writer(head: Head, request: Request) -> Writer:
-    return Writer(head, request)

@@ -64,7 +64,7 @@ def settings(request: Request, quirks: Quirks) -> Settings:
     if budget is not None:
         config["thinkingBudget"] = budget
     elif effort and quirks.thinking == "budget":
-        config["thinkingBudget"] = efforts.budget(effort)
+        config["thinkingBudget"] = efforts.BUDGETS[effort]
     elif effort:
         config["thinkingLevel"] = _LEVELS.get(effort, effort.upper())
     if request.show_reasoning and effort != "none" and quirks.efforts != ():

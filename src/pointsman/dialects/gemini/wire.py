@@ -13,6 +13,7 @@ from msgspec.json import Decoder, encode
 from msgspec.structs import replace
 
 from pointsman.dialects import parsing, seals
+from pointsman.dialects.gaps import GOOGLE_STORAGE
 from pointsman.dialects.gemini import spelling
 from pointsman.dialects.objects import EMPTY, as_text, opens
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Seal, Text, ToolCall, ToolResult
@@ -27,7 +28,6 @@ _KINDS: dict[str, Literal["image", "pdf", "audio", "video"]] = {
     "video": "video",
     "application/pdf": "pdf",
 }
-_STORED = ("gs://", "files/", "https://generativelanguage.googleapis.com/")
 
 
 class _File(Struct, gc=False):
@@ -46,7 +46,7 @@ class _File(Struct, gc=False):
         mime = self.mimeType or self.mime_type or guess_type(uri)[0] or ""
         kind = _KINDS.get(mime) or _KINDS.get(mime.partition("/")[0]) or "file"
         name = self.displayName or self.display_name or ""
-        if uri.startswith(_STORED):
+        if uri.startswith(GOOGLE_STORAGE):
             return Media(kind, mime, file_id=uri, name=name)
         if uri:
             return Media(kind, mime, url=uri, name=name)

@@ -1,15 +1,12 @@
 """Parts as content blocks, for requests and replies alike."""
 
-from msgspec import Raw
-
 from pointsman.dialects import parsing, seals
+from pointsman.dialects.markers import MARKERS
 from pointsman.dialects.messages.wire import read_block
 from pointsman.dialects.objects import as_object
 from pointsman.dialects.request import Cache, Foreign, Media, Part, Reasoning, Text, ToolCall, ToolResult
 
 Members = dict[str, object]
-
-_MARKERS = {"5m": Raw(b'{"type":"ephemeral"}'), "1h": Raw(b'{"type":"ephemeral","ttl":"1h"}')}
 
 
 def finished(block: Members, cache: Cache, origin: Foreign | None) -> Members:
@@ -18,7 +15,7 @@ def finished(block: Members, cache: Cache, origin: Foreign | None) -> Members:
         block = {**parsing.OBJECT.decode(origin.raw), **block}
         block.pop("cache_control", None)
     if cache:
-        block["cache_control"] = _MARKERS[cache]
+        block["cache_control"] = MARKERS[cache]
     return block
 
 

@@ -7,8 +7,9 @@ from msgspec.json import Decoder
 
 from pointsman.dialects import parsing
 from pointsman.dialects.alternation import gathered
+from pointsman.dialects.markers import Marker, lifetime
 from pointsman.dialects.messages import thinking
-from pointsman.dialects.messages.wire import Block, Marker, TextBlock, lifetime, read_content
+from pointsman.dialects.messages.wire import Block, TextBlock, read_content
 from pointsman.dialects.objects import as_schema
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Text, Tool, ToolChoice, Turn
 from pointsman.errors import RequestError

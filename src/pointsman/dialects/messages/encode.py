@@ -10,7 +10,6 @@ from pointsman.dialects.messages import schemas, thinking
 from pointsman.dialects.messages.blocks import Members, block, finished, is_sendable, spoken
 from pointsman.dialects.request import Foreign, Media, Request, Text, Tool, Turn
 
-_DEFAULT_CAP = 4096
 _JSON_MODE = Text("Answer with one valid JSON value and nothing else: no prose and no code fence.")
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
@@ -28,8 +27,6 @@ def encode_request(request: Request, quirks: Quirks) -> dict[str, object]:
         "messages": _messages(turns, quirks),
         "tools": _tools(request) or None,
     }
-    if request.max_output is None:
-        request = replace(request, max_output=_DEFAULT_CAP + (request.thinking_budget or 0))
     return forwarding.patch({}, _settings(request) | content | request.extras | thinking.settings(request, quirks))
 
 

@@ -4,9 +4,8 @@ from msgspec import Raw
 from msgspec.json import Decoder, encode
 
 from pointsman.dialects import parsing
-from pointsman.dialects.objects import Schema, opens, rewritten
+from pointsman.dialects.objects import NO_ARGUMENTS, Schema, opens, rewritten
 
-_NO_ARGUMENTS = Raw(b'{"type":"object","properties":{}}')
 _OBJECT = Raw(b'"object"')
 _SCHEMA = Decoder(Schema)
 _ANY = Decoder(object)
@@ -23,7 +22,7 @@ _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri",
 def input_schema(schema: Raw | None) -> Raw:
     """A tool's schema must be of type `object`, and may not combine schemas at its top."""
     if schema is None or opens(schema) != "{":
-        return _NO_ARGUMENTS
+        return NO_ARGUMENTS
     members = parsing.OBJECT.decode(schema)
     if members.get("type") == _OBJECT and members.keys().isdisjoint(_COMBINERS):
         return schema

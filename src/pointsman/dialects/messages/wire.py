@@ -11,17 +11,10 @@ from msgspec.json import Decoder, encode
 from msgspec.structs import replace
 
 from pointsman.dialects import parsing, seals
+from pointsman.dialects.markers import Marker, lifetime
 from pointsman.dialects.objects import EMPTY, as_text
 from pointsman.dialects.request import Cache, Foreign, Media, Part, Reasoning, Text, ToolCall, ToolResult
 from pointsman.errors import RequestError
-
-
-class Marker(Struct, gc=False):
-    ttl: Literal["5m", "1h"] = "5m"
-
-
-def lifetime(marker: Marker | None) -> Cache:
-    return None if marker is None else marker.ttl
 
 
 class _Block(Struct, gc=False, tag_field="type", forbid_unknown_fields=True, omit_defaults=True):
@@ -35,7 +28,7 @@ class TextBlock(_Block, tag="text"):
     """Not kept: they point at documents by position, which an edit of the history would falsify."""
 
     def part(self) -> Text:
-        return Text(self.text) if self.cache_control is None else Text(self.text, self.cache_control.ttl)
+        return Text(self.text) if self.cache_control is None else Text(self.text, lifetime(self.cache_control))
 
 
 class _Source(Struct, gc=False):
@@ -120,7 +113,7 @@ class _ToolResult(_Block, tag="tool_result"):
             self.tool_use_id,
             [Text(content)] if isinstance(content, str) else [block.part() for block in content or ()],
             self.is_error is True,
-            None if self.cache_control is None else self.cache_control.ttl,
+            None if self.cache_control is None else lifetime(self.cache_control),
         )
 
 

@@ -3,7 +3,8 @@
 from pointsman.dialects.chat.errors import error_body
 from pointsman.dialects.responses.decode import decode_request
 from pointsman.dialects.responses.encode import encode_request, forward_request, path
-from pointsman.dialects.responses.reader import decode_reply, stream_reader
+from pointsman.dialects.responses.reader import Reader as stream_reader
+from pointsman.dialects.responses.reader import decode_reply
 from pointsman.dialects.responses.writer import encode_reply, error_event, stream_writer
 
 __all__ = [

@@ -8,6 +8,7 @@ from msgspec.json import Decoder
 
 from pointsman.dialects import efforts, parsing
 from pointsman.dialects.chat import common
+from pointsman.dialects.objects import as_schema
 from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, STR, field
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.dialects.responses import wire
@@ -76,11 +77,11 @@ def _tools(
             yield Tool(
                 spec.name,
                 spec.description or "",
-                common.json_object(spec.parameters, f"{place}[{index}].parameters"),
+                as_schema(spec.parameters, f"{place}[{index}].parameters"),
                 spec.strict,
                 namespace=namespace.name if namespace else "",
                 custom=spec.type == "custom",
-                grammar=common.json_object(spec.format, f"{place}[{index}].format") if spec.format else None,
+                grammar=as_schema(spec.format, f"{place}[{index}].format"),
                 deferred=bool(spec.defer_loading),
                 namespace_description=(namespace and namespace.description) or "",
                 inline=inline,

@@ -4,8 +4,8 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder, encode
 
 from pointsman.dialects import assembly, failures, ids, parsing, seals
-from pointsman.dialects.chat.common import ABSENT
 from pointsman.dialects.chat.usage import NO_SHARES, Shares, buckets
+from pointsman.dialects.parsing import ABSENT
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
@@ -234,10 +234,6 @@ class Reader:
         if item.result:
             return [Whole(Media("image", f"image/{item.output_format or 'png'}", item.result))]
         return [Whole(Foreign("responses", item.type, raw.copy(), True))]
-
-
-def stream_reader() -> Reader:
-    return Reader()
 
 
 def decode_reply(body: bytes) -> Reply:

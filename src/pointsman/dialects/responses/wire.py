@@ -5,7 +5,8 @@ from typing import Generic, Literal, TypeVar, get_args
 
 from msgspec import Raw, Struct
 
-from pointsman.dialects.chat.common import ABSENT, Audio, Name, Schema
+from pointsman.dialects.chat.common import Audio, Name, Schema
+from pointsman.dialects.parsing import ABSENT
 
 B = TypeVar("B", covariant=True)
 

@@ -7,15 +7,14 @@ from msgspec.json import Encoder
 
 from pointsman.dialects import assembly, ids, seals, sse
 from pointsman.dialects.chat.errors import error_object
-from pointsman.dialects.chat.reader import is_json_object
 from pointsman.dialects.chat.usage import encode_usage
 from pointsman.dialects.codec import Head
+from pointsman.dialects.objects import is_object
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     Ending,
     Event,
-    Failed,
     ReasoningDelta,
     Reply,
     Sealed,
@@ -26,7 +25,7 @@ from pointsman.dialects.reply import (
 from pointsman.dialects.request import Foreign, Media, Request, Seal, ToolCall
 from pointsman.dialects.responses.transcript import Json, call_item, reasoning_item
 from pointsman.dialects.responses.wire import OWN_REASONING
-from pointsman.errors import PointsmanError, UpstreamError
+from pointsman.errors import PointsmanError
 from pointsman.money import Usage
 
 _INCOMPLETE: dict[Stop, str] = {
@@ -97,8 +96,6 @@ class Writer:
                 self._begin_call(event)
             case Whole(part):
                 self._whole(part)
-            case Failed(failure):
-                self._frames.append(_failure(UpstreamError(failure), self._head, self._request, self._sequence))
         return self._flush()
 
     def end(self, ending: Ending) -> bytes:
@@ -218,7 +215,7 @@ class Writer:
 
 def _is_whole(call: _Open) -> bool:
     ends = call.kind == "function_call" and call.pieces and call.pieces[-1].rstrip()[-1:] in ("}", "")
-    return bool(ends) and is_json_object("".join(call.pieces))
+    return bool(ends) and is_object("".join(call.pieces))
 
 
 def _text_part(text: str) -> Json:
@@ -249,16 +246,12 @@ def _response(head: Head, request: Request, status: str, output: list[object]) -
     }
 
 
-def _failure(error: PointsmanError, head: Head, request: Request, sequence: int) -> bytes:
+def error_event(error: PointsmanError, request: Request) -> bytes:
     """The SDKs raise on the first event's `error`. Codex reads only the second."""
     described = error_object(error)
     flat: Json = {"code": error.code, "message": error.message, "param": None, "error": described}
-    response = _response(head, request, "failed", []) | {"error": described}
-    return _event("error", sequence, flat) + _event("response.failed", sequence + 1, {"response": response})
-
-
-def error_event(error: PointsmanError, request: Request) -> bytes:
-    return _failure(error, Head(ids.mint(), request.model, 0), request, 0)
+    response = _response(Head(ids.mint(), request.model, 0), request, "failed", []) | {"error": described}
+    return _event("error", 0, flat) + _event("response.failed", 1, {"response": response})
 
 
 def stream_writer(head: Head, request: Request) -> Writer:
