@@ -71,7 +71,7 @@ def screen_for(
         tuple(situation.lacks.items()) if signals.needs else (),
         _too_small(signals, registry, situation.windows) if policy.fit_window else (),
     )
-    return _screen(registry, demand)
+    return sift(registry, demand)
 
 
 def unfunded(model: Model, registry: Registry, billing: Billing | None) -> bool:
@@ -92,7 +92,7 @@ def _smallest_window(registry: Registry) -> int:
 
 
 @lru_cache(maxsize=512)
-def _screen(registry: Registry, demand: Demand) -> Screen:
+def sift(registry: Registry, demand: Demand) -> Screen:
     rejected = {model.name: "it is tagged pass" for model in registry.models.values() if model.passed}
     remarks = []
     pool = list(selectable(registry))

@@ -10,6 +10,7 @@ from pointsman.ledger import Ledger
 from pointsman.ledger.database import FILE_NAME
 from pointsman.ledger.row import Row
 from pointsman.policy.decision import Situation
+from pointsman.policy.tables import drop_tables
 from pointsman.router.clock import Clock
 from pointsman.signals.model import Signals
 from pointsman.state.memory import Memory
@@ -39,6 +40,7 @@ class Engine:
             models = settings.registry.models
             old, self._settings = self._settings.registry.models, settings
             self.memory.forget(name for name, model in old.items() if models.get(name) != model)
+            drop_tables()
         return settings
 
     async def ready(self) -> Settings:
