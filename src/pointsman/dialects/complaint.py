@@ -11,11 +11,15 @@ from pointsman.dialects import sse
 _MOST_READ = 256 * 1024
 _MOST_WORDS = 2000
 _MOST_DEPTH = 8
-_WORDS = ("message", "msg", "status_msg", "detail", "details", "error", "errors", "error_message", "raw", "Message")
+_WORDS = ("message", "Message", "msg", "status_msg", "detail", "details", "error", "errors", "raw")
+_WORDS_OF_ERROR = ("error_message", "error_msg", "error_description")
 _PATHS = ("response", "metadata", "base_resp", "choices", "candidates", "promptFeedback", "violations", "innererror")
 _CODES = ("code", "type", "status", "reason", "error_type", "quotaId", "status_code", "loc")
 _ENDINGS = ("finishReason", "finish_reason", "blockReason")
-_FACTS = ("param", "n_ctx", "n_prompt_tokens", "retryDelay", "retry_after")
+_FACT = re.compile(
+    r"param|limit|n_ctx|(?:n_|max_)?(?:prompt|input)_tokens|(?:max_)?context_(?:length|window)|max_model_len"
+    r"|retry(?:Delay|_after|After)(?:_seconds)?"
+)
 _MARKUP = re.compile(r"<(?:style|script)\b[^<]*|<[^<>]*>")
 _KEY = re.compile(
     r"\b(?:(?:sk|xai|gsk|csk|fw|pplx|hf)[-_]|AIza)[\w*-]{12,}|(?<=[?&]key=)[^&\s]+|(?<=Bearer )[\w.~+/-]{16,}"
@@ -71,6 +75,6 @@ def _gather(value: object, complaint: Complaint, depth: int) -> None:
     elif isinstance(value, dict):
         codes = [value[name] for name in (*_CODES, *_ENDINGS) if value.get(name) and value[name] != "error"]
         complaint.codes += [str(code)[:80] for code in codes]
-        complaint.facts += [f"{name}: {value[name]}"[:120] for name in _FACTS if value.get(name)]
-        for name in (*_WORDS, *_PATHS):
+        complaint.facts += [f"{name}: {fact}"[:120] for name, fact in value.items() if fact and _FACT.fullmatch(name)]
+        for name in (*_WORDS, *_WORDS_OF_ERROR, *_PATHS):
             _gather(value.get(name), complaint, depth + 1)

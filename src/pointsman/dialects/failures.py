@@ -12,7 +12,8 @@ from pointsman.terms import EFFORTS, Effort
 _UNSUPPORTED = (
     r"(?:not|n't|no longer) (?:currently |yet |be )?(?:support|enabled|allowed|available|accept|compatible"
     r"|implemented|capable)|unsupported|incompatible|only support|supported only|no support|is (?:unavailable|disabled)"
-    r"|(?:cannot|can't|unable to) (?:process|handle|accept|read|take|use) (?:image|audio|video|pdf|tool)s?(?: input|\W\W)"
+    r"|(?:cannot|can't|unable to) (?:process|handle|accept|read|take|use) (?:image|audio|video|pdf"
+    r"|tool)s?(?: input|\W\W)"
     r"|only accepts? text|only (?:\w+ ){1,4}(?:is|are) supported|no endpoints found that"
 )
 _EFFORT = r"effort|thinking[_. ]?(?:level|budget|config|type)|budget_tokens|\bthink(?:ing)?\b|\breasoning\b"
@@ -24,7 +25,8 @@ _WINDOW = (
 _INPUT = r"(?:prompt|input(?! should| validation)|messages\b|message (?:size|len)|conversation|history|sequence|输入)"
 _OUTPUT = rf"(?:{CAP}|(?:maximum|output|completion) tokens|generate (?:at most|up to|more than))"
 _EXCESS = (
-    r"(?:exceed|too[_ ](?:long|large|big|many|high)|(?:long|larg|great|bigg)er than|more than (?:\d|the)|overflow|surpass"
+    r"(?:exceed|too[_ ](?:long|large|big|many|high)|(?:long|larg|great|bigg)er than|more than (?:\d|the)"
+    r"|overflow|surpass"
     r"|(?:over|above|beyond|past) (?:the|this|its|your|max)|\bfits?\b|reached|not enough|no room|\d(?: tokens)? >=? \d"
     r"|must (?:be|have) (?:less|fewer|<|at most)|(?:only(?: \w+)?|at most|up to) \d|\bfull\b|超|过长)"
 )
@@ -79,7 +81,7 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
         (
             rf"(?:{_GONE}|out of|negative)[_ ](?:\w+ ){{0,3}}(?:quota|usage|{_MONEY})"
             r"|exceeded[_ ](?:your )?current[_ ]quota|usage[_ ](?:not_included|is required)"
-            rf"|{_MONEY}(?:[_ -]\w+){{0,5}}?[_ -](?:too low|{_GONE}|exceeded|expired|limit\b|cap\b)"
+            rf"|{_MONEY}(?:[_ -][a-z\d]++){{0,5}}?[_ -](?:too low|{_GONE}|exceeded|expired|limit\b|cap\b)"
             r"|(?:more|available|any|no|enough|purchase|add) (?:credits|quota|funds)(?! (?:were|was|will))"
             r"|payment[_ ](?:is )?required|billing[_ ](?:hard|not|error|details|disabled|account)|enable billing"
             r"|usage[_ ]limits?|key limit exceeded|recharge|top[ -]up|arrear|overdue|unpaid|account_locked"
@@ -155,7 +157,8 @@ _RULES: tuple[tuple[FailureClass, tuple[str, ...]], ...] = (
             r"|no endpoints found for|no models? loaded|model (?:identifier|id|name) is invalid|non-serverless model"
             r"|(?:not|n't) (?:have access to|find) (?:the )?model"
             r"|(?:^|requested |the \S{1,80} |^th(?:e|is) )model (?:\S{1,80} )??(?:is )?not (?:supported|available)"
-            r"(?! (?:right now|at the moment|in v1|for (?:tool|function|image)))|end of (?:its )?life|on-demand throughput",
+            r"(?! (?:right now|at the moment|in v1|for (?:tool|function|image)))|end of (?:its )?life"
+            r"|on-demand throughput",
         ),
     ),
     ("bad_request", (r"schema|tools\.\d+\.", _without(r"response_format|json_schema|structured"))),
