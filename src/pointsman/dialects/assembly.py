@@ -49,7 +49,7 @@ def fold(events: Iterable[Event], ending: Ending) -> Reply:
             case Failed(failure):
                 raise UpstreamError(failure)
     parts = [_filled(part, "".join(pieces)) for part, pieces in drafts]
-    return Reply(parts, ending.stop, ending.usage, ending.stop_sequence)
+    return Reply(parts, ending.stop, ending.usage, ending.stop_sequence, ending.sources)
 
 
 def _filled(part: Part, text: str) -> Part:
@@ -82,4 +82,4 @@ def unfold(reply: Reply) -> list[Event]:
 
 
 def ending_of(reply: Reply) -> Ending:
-    return Ending(reply.stop, reply.usage, reply.stop_sequence)
+    return Ending(reply.stop, reply.usage, reply.stop_sequence, reply.sources)

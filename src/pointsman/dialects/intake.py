@@ -9,7 +9,7 @@ from msgspec import DecodeError, Raw, ValidationError
 from msgspec.structs import replace
 
 from pointsman.dialects.codecs import CODECS
-from pointsman.dialects.parsing import OBJECT
+from pointsman.dialects.parsing import OBJECT, without_half_pairs
 from pointsman.dialects.request import Request
 from pointsman.errors import RequestError
 from pointsman.terms import Dialect
@@ -27,7 +27,6 @@ _CONVERSATION = {"chat": "messages", "responses": "input", "messages": "messages
 _LIST_END = re.compile(rb"\}\](?=,\s*\"|\}\s*$)")
 _STAND_IN = b'"the conversation"'
 _GUESSES = 4
-_ESCAPE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 def read_request(
@@ -105,9 +104,7 @@ def _fields(body: bytes) -> dict[str, Raw]:
     except ValidationError:
         raise RequestError("The request body must be a JSON object.") from None
     except DecodeError as error:
-        # JavaScript clients leave half a surrogate pair wherever they cut a string through an emoji.
-        mended = _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], body)
-        if mended != body:
+        if (mended := without_half_pairs(body)) != body:
             return _fields(mended)
         raise RequestError(f"The request body is not valid JSON ({error}).") from None
 

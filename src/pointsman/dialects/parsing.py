@@ -1,5 +1,6 @@
 """Reading wire values, with errors that name what was wrong."""
 
+import re
 from base64 import b64encode
 from collections.abc import Container, Mapping
 from typing import TypeVar
@@ -24,6 +25,7 @@ ABSENT = Raw()
 
 OWN_FIELDS = frozenset({"pointsman", "pointsman_billing"})
 """Addressed to us, not to a provider."""
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 def value(raw: Raw | bytes, name: str, decoder: Decoder[T]) -> T:
@@ -65,7 +67,14 @@ def upstream(payload: Raw | bytes, decoder: Decoder[T]) -> T:
     try:
         return decoder.decode(payload)
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        if type(payload) is bytes and (mended := without_half_pairs(payload)) != payload:
+            return upstream(mended, decoder)
         raise UpstreamError(Failure("overloaded", f"The provider's reply cannot be read: {error}.", 200)) from None
+
+
+def without_half_pairs(text: bytes) -> bytes:
+    """JavaScript leaves half a surrogate pair wherever it cuts a string through an emoji."""
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], text)
 
 
 def split_data_url(url: str) -> tuple[str, str] | None:

@@ -1,6 +1,7 @@
 """One attempt's reply on its way to the caller: held until it has content, then forwarded or translated."""
 
 import re
+from codecs import BOM_UTF8
 
 from msgspec.structs import replace
 
@@ -118,7 +119,7 @@ class Relay:
 
     def _open(self, chunk: bytes) -> bytes:
         """Tells a stream from a whole reply by its first byte: content types are often missing or wrong."""
-        self._body += chunk if self._body else chunk.lstrip()
+        self._body += chunk if self._body else chunk.removeprefix(BOM_UTF8).lstrip()
         _bound(len(self._body))
         if not self._body or self._body.startswith(b"{"):
             return b""
@@ -195,7 +196,7 @@ class Relay:
 
     def _settled(self) -> Ending:
         # Some Chat servers give no finish reason, and end with `[DONE]` alone. By itself, that is no reply.
-        if self._done and (self._has_content or self._events or self._holding):
+        if self._done and self._dialect == "chat" and (self._has_content or self._events or self._holding):
             self._events += self._filtered(self._reader.read(b"[DONE]"))
         if ending := self._reader.ending():
             return ending

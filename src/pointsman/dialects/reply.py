@@ -11,11 +11,21 @@ from pointsman.money import Usage
 Stop = Literal["end", "tool_calls", "length", "stop_sequence", "content_filter", "refusal", "pause"]
 
 
+class Source(Struct, frozen=True, gc=False):
+    """A page that a model found by itself. `start` and `end` mark the text that rests on it, where that is known."""
+
+    url: str
+    title: str = ""
+    start: int = 0
+    end: int = 0
+
+
 class Reply(Struct, frozen=True, gc=False):
     parts: list[Part]
     stop: Stop = "end"
     usage: Usage | None = None
     stop_sequence: str = ""
+    sources: tuple[Source, ...] = ()
 
 
 class TextDelta(Struct, frozen=True, gc=False):
@@ -71,3 +81,4 @@ class Ending(Struct, frozen=True, gc=False):
     stop: Stop
     usage: Usage | None = None
     stop_sequence: str = ""
+    sources: tuple[Source, ...] = ()

@@ -4,7 +4,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder, encode
 
 from pointsman.dialects import assembly, failures, ids, parsing
-from pointsman.dialects.chat import common, wire
+from pointsman.dialects.chat import common, sources, wire
 from pointsman.dialects.chat.details import detail_seal, extra_seal
 from pointsman.dialects.chat.think import ThinkTags
 from pointsman.dialects.chat.usage import Counts
@@ -18,6 +18,7 @@ from pointsman.dialects.reply import (
     ReasoningDelta,
     Reply,
     Sealed,
+    Source,
     Stop,
     TextDelta,
     Whole,
@@ -66,6 +67,7 @@ class _Delta(Struct, gc=False):
     refusal: str | None = None
     function_call: _Function | None = None
     images: list[_Block] | None = None
+    annotations: object = None
     extra_content: wire.Extra | None = None
 
 
@@ -87,6 +89,7 @@ class _Chunk(Struct, gc=False):
     usage: Counts | None = None
     error: object = None
     x_groq: _Groq | None = None
+    citations: object = None
     object: str | None = None
 
 
@@ -101,7 +104,7 @@ class _Call(Struct, gc=False):
 
 
 class Reader:
-    __slots__ = ("_by_id", "_by_index", "_count", "_last", "_over", "_refused", "_stop", "_tags", "usage")
+    __slots__ = ("_by_id", "_by_index", "_count", "_last", "_over", "_refused", "_sources", "_stop", "_tags", "usage")
 
     def __init__(self) -> None:
         self.usage: Usage | None = None
@@ -112,6 +115,7 @@ class Reader:
         self._by_id: dict[str, _Call] = {}
         self._last: _Call | None = None
         self._count = 0
+        self._sources: dict[Source, None] = {}
 
     def read(self, payload: bytes) -> list[Event]:
         if payload == b"[DONE]":
@@ -123,9 +127,11 @@ class Reader:
             if not choice.index:
                 if choice.delta:
                     self._delta(choice.delta, events)
+                elif choice.message and not self._answered:  # A whole reply in one frame.
+                    self._delta(choice.message, events)
                 if choice.finish_reason or choice.error:
                     self._finish(choice, events)
-        if chunk.usage or chunk.x_groq or chunk.error or not chunk.choices:
+        if chunk.usage or chunk.x_groq or chunk.error or chunk.citations or not chunk.choices:
             self._rest(chunk, payload, events)
         return events
 
@@ -146,7 +152,11 @@ class Reader:
         stop = self._stop or ("end" if self._over else None)
         if stop == "end":
             stop = "tool_calls" if self._count else "refusal" if self._refused else "end"
-        return Ending(stop, self.usage) if stop else None
+        return Ending(stop, self.usage, "", tuple(self._sources)) if stop else None
+
+    @property
+    def _answered(self) -> bool:
+        return self._tags.state != "start" or self._count > 0
 
     def _rest(self, chunk: _Chunk, payload: bytes, events: list[Event]) -> None:
         """What a chunk says outside its choices."""
@@ -156,6 +166,8 @@ class Reader:
             if not chunk.choices and usage.output:  # The closing chunk, from a server that may give no finish reason.
                 self._over = True
                 events += self._tags.flush()
+        if chunk.citations:
+            self._sources |= dict.fromkeys(sources.read(chunk.citations))
         if chunk.error or groq.error or chunk.object == "error":
             failure = failures.classify(200, {}, encode({"error": groq.error}) if groq.error else payload)
             events[:] = [*(event for event in events if not isinstance(event, Failed)), Failed(failure)]
@@ -169,7 +181,7 @@ class Reader:
             events.append(Failed(failures.classify(200, {}, encode({"error": choice.error}))))
         elif stop := _STOPS.get(reason.partition(":")[0]):
             self._stop = stop if self._stop in (None, "end") else self._stop
-        elif reason in failures.FAILED_FINISHES or (reason and self._tags.state == "start" and not self._count):
+        elif reason in failures.FAILED_FINISHES or (reason and not self._answered):
             events.append(Failed(failures.finish_failure(reason)))
         elif reason:  # Servers coin their own words. What came is kept, but not called complete.
             self._stop = "length"
@@ -192,6 +204,8 @@ class Reader:
         if delta.refusal:
             self._refused = True
             events.append(TextDelta(delta.refusal))
+        if delta.annotations:
+            self._sources |= dict.fromkeys(sources.read(delta.annotations))
         if delta.images:
             _blocks(delta.images, events)
         if delta.tool_calls:

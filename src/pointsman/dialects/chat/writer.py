@@ -3,6 +3,7 @@
 from msgspec.json import Encoder
 
 from pointsman.dialects import sse
+from pointsman.dialects.chat import sources
 from pointsman.dialects.chat.details import add_details, sealing_detail
 from pointsman.dialects.chat.transcript import Json, encode_call, media_block
 from pointsman.dialects.chat.usage import encode_usage
@@ -66,6 +67,7 @@ def encode_reply(reply: Reply, head: Head, request: Request) -> bytes:
         "reasoning_details": details,
         "tool_calls": calls,
         "images": images,
+        "annotations": sources.annotations(reply.sources),
     }
     message.update({name: value for name, value in optional.items() if value})
     body = _envelope(head, "chat.completion")
@@ -112,6 +114,8 @@ class Writer:
 
     def end(self, ending: Ending) -> bytes:
         frames = [self._opening, *(self._arguments(CallDelta(index, "{}")) for index in sorted(self._bare))]
+        if ending.sources:
+            frames.append(self._chunk({"annotations": sources.annotations(ending.sources)}))
         frames.append(b'%b{},"finish_reason":"%b"}]}\n\n' % (self._lead, _FINISH[ending.stop].encode()))
         if self._request.stream_usage:
             usage = _encode(encode_usage(ending.usage or Usage()))

@@ -62,6 +62,9 @@ def chunk(parts: list[object], head: Head, ending: Ending | None = None) -> Memb
     members: Members = {"candidates": [candidate], "modelVersion": head.model, "responseId": head.id}
     if ending:
         candidate["finishReason"] = REASONS[ending.stop]
+        if ending.sources:
+            pages = [{"web": {"uri": source.url, "title": source.title}} for source in ending.sources]
+            candidate["groundingMetadata"] = {"groundingChunks": pages}
         members["usageMetadata"] = usage_members(ending.usage or Usage(head.input_tokens))
     return members
 

@@ -123,8 +123,6 @@ class Reader:
         self._last: _Progress | None = None
 
     def read(self, payload: bytes) -> list[Event]:
-        if payload == b"[DONE]":
-            return []
         event = parsing.upstream(payload, _EVENT)
         kind, delta = event.type, event.delta
         if type(delta) is str:

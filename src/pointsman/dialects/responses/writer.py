@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.json import Encoder
 
 from pointsman.dialects import assembly, ids, seals, sse
+from pointsman.dialects.chat import sources
 from pointsman.dialects.chat.errors import error_object
 from pointsman.dialects.chat.usage import encode_usage
 from pointsman.dialects.codec import Head
@@ -18,6 +19,7 @@ from pointsman.dialects.reply import (
     ReasoningDelta,
     Reply,
     Sealed,
+    Source,
     Stop,
     TextDelta,
     Whole,
@@ -56,6 +58,7 @@ class _Open(Struct, gc=False):
     template: bytes
     """Its delta event, less the text and the sequence number."""
     pieces: list[str]
+    annotations: list[Json] = []
 
 
 class Writer:
@@ -109,11 +112,20 @@ class Writer:
         status = "incomplete" if reason else "completed"
         for number in self._unfinished:
             self._close(self._calls.pop(number), status)
+        if self._talk and self._talk.kind == "message":
+            self._cite(self._talk, ending.sources)
         self._close_talk(status)
         response = _response(self._head, self._request, status, self._output)
         response["incomplete_details"] = {"reason": reason} if reason else None
         response["usage"] = encode_usage(ending.usage or Usage(), "input", "output")
         return response
+
+    def _cite(self, talk: _Open, cited: tuple[Source, ...]) -> None:
+        talk.annotations = [{"type": "url_citation", **sources.members(source)} for source in cited]
+        for index, it in enumerate(talk.annotations):
+            self._emit(
+                "output_text.annotation.added", **talk.place, content_index=0, annotation_index=index, annotation=it
+            )
 
     def _begin_message(self, phase: str) -> _Open:
         item: Json = {"type": "message", "status": "in_progress", "role": "assistant", "content": []}
@@ -193,8 +205,9 @@ class Writer:
         stream, member, rest = _STREAMS[target.kind]
         self._emit(f"{stream}.done", **place, **rest, **{member: text})
         if target.kind == "message":
-            item |= {"status": status, "content": [_text_part(text)]}
-            self._emit("content_part.done", **place, content_index=0, part=_text_part(text))
+            part = _text_part(text) | {"annotations": target.annotations}
+            item |= {"status": status, "content": [part]}
+            self._emit("content_part.done", **place, content_index=0, part=part)
         elif target.kind == "reasoning":
             item |= reasoning_item(text)
             self._emit("reasoning_summary_part.done", **place, **rest, part={"type": "summary_text", "text": text})
