@@ -78,12 +78,16 @@ class Source:
                 raise ConfigError(f"{self.path}: {error.message}") from None
             files.save(self.path, parsing.dump(document))
 
+    def is_unused(self) -> bool:
+        """The usual file has yet to be written, and nothing stands in for it."""
+        return not (self.path is None or self._named or self.path.exists() or endpoint.is_set(self._environ))
+
     def first_run(self, servers: Mapping[str, str] | None = None) -> list[str]:
         """Writes the providers that can be found, if there is no file yet, and returns what to tell the user.
 
         `servers` maps names to the local base URLs to try; the default is each runtime's usual one.
         """
-        if self.path is None or self._named or self.path.exists() or endpoint.is_set(self._environ):
+        if not (self.path and self.is_unused()):
             return []
         from pointsman.config.discovery import discover
 
@@ -116,15 +120,18 @@ class Source:
             self._required = True  # Some editors remove a file while they save it.
             return settings
         if self._required:
-            raise ConfigError("there is no such file")
+            raise ConfigError("there is no such file; correct the path, or create the file with {} in it")
         return build({}, self._environ)
 
     def _read(self) -> tuple[bytes | None, bool]:
         """The bytes, or None if there is no file, and whether only the user can have written them."""
         try:
             with open(self._file, "rb") as file:
-                return file.read(parsing.MAX_BYTES + 1), not files.others_can_write(os.fstat(file.fileno()))
+                status = os.fstat(file.fileno())
+                # Asking for megabytes and keeping a few bytes, request after request, fragments the heap.
+                size = min(status.st_size or parsing.MAX_BYTES, parsing.MAX_BYTES)  # A pipe has no size.
+                return file.read(size + 1), not files.others_can_write(status)
         except FileNotFoundError:
             return None, True
         except OSError as error:
-            raise ConfigError(f"cannot be read: {error.strerror}") from None
+            raise ConfigError(f"cannot be read: {error.strerror}; check the path and its permissions") from None
