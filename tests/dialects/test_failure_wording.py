@@ -31,6 +31,7 @@ SIZES = [
     ("Prompt plus max_tokens exceeds the context window by 11,337 tokens.", None, None),
     ("Your request of 250000 tokens is too long for this model.", None, None),
     ("Prompt too long. Request id: 8812345, error code 40013", None, None),
+    ("The prompt is too long (trace 90817263)", None, None),
     ("total message size 5943865 exceeds limit 2097152", None, None),
     ("#/prompt: expected maxLength: 42000, actual: 61230", None, None),
     ("Request payload size exceeds the limit: 20971520 bytes.", None, None),

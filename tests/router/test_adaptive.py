@@ -167,7 +167,7 @@ def test_an_error_in_a_200_is_read_in_any_dialect_that_a_proxy_passes_on(rig, fa
 
 
 def test_a_number_in_an_error_never_widens_a_known_window(rig, fake):
-    fake.script("a", Fail(400, "The prompt is too long (trace 90817263)"))
+    fake.script("a", Fail(400, "prompt is too long: 950000 tokens > 900000 maximum"))
     router = rig(ONE)
     router.ask()
     assert router.engine.memory.windows == {"one@a": 100_000}
