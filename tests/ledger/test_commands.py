@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pointsman.cli import log
-from pointsman.cli.reporting import usd
+from pointsman.cli.text import usd
 from pointsman.policy.decision import Decision
 from tests.ledger.rows import CENT, NOON, row, save
 

@@ -1,6 +1,10 @@
 """The command line. Each command is one file, loaded only when it runs."""
 
+import io
+import os
+import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -37,21 +41,42 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"pointsman.cli.{cmd_name}").command
         return command
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], COMMANDS, n=1))
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
-        from pointsman.cli.common import plain
+        from pointsman.cli.text import plain
         from pointsman.errors import PointsmanError
 
         try:
             return super().invoke(ctx)
         except PointsmanError as error:
             raise click.ClickException(plain(error.message)) from None
+        except BrokenPipeError:
+            raise  # The reader has had enough, and click ends quietly.
+        except OSError as error:
+            raise click.ClickException(plain(str(error))) from None
+
+
+def _ready_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Left closed, its descriptor would go to the next socket or file.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @click.group("pointsman", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="%(version)s")
 def main() -> None:
     """Pointsman picks the right model for each call, says why, and survives provider failures."""
+    _ready_streams()

@@ -1,6 +1,7 @@
-"""What to do about a provider that has no key, or that fails."""
+"""What to do about a provider that is missing, has no key, or fails."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +14,15 @@ _BY_CODE = {
     "subscription_required": "Ask the gateway's operator to subscribe your organisation.",
     "account_locked": "Ask the gateway's operator to unlock your organisation.",
 }
+
+
+def no_provider(config: Path) -> str:
+    return f"""No provider is set up, so there is no model to choose. To add one, do any of these:
+  - Set OPENAI_API_KEY and run `pointsman model add openai`. Likewise for anthropic, gemini and others.
+  - Start Ollama and run `pointsman model add ollama`. Likewise for lmstudio, llamacpp and vllm.
+  - Set POINTSMAN_ENDPOINT_URL to use any one server.
+  - List models as provider@model under "models" in {config}.
+`pointsman demo` shows routing with no key."""
 
 
 def on_endpoint() -> bool:

@@ -1,8 +1,12 @@
-"""Questions to the person at the terminal."""
+"""What a command takes from its user: answers, keys and messages."""
 
+import os
 import sys
+from collections.abc import Iterable
 
 import click
+
+from pointsman.cli.text import decoded
 
 
 def at_terminal() -> bool:
@@ -40,9 +44,22 @@ def secret(label: str) -> str:
     if sys.stdin.isatty():
         key: str = click.prompt(label, hide_input=True, err=True).strip()
     else:
-        key = sys.stdin.buffer.read(2**16).decode("utf-8-sig", errors="replace").strip()
+        key = decoded(sys.stdin.buffer.read(2**16)).strip()
     if not key:
         raise click.ClickException("No key was given. Run this at a terminal, or pipe the key in.")
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise click.ClickException("That is not a key: it has spaces, lines or unusual characters. Give the key alone.")
     return key
+
+
+def typed(arguments: Iterable[str]) -> str:
+    return decoded(os.fsencode(" ".join(arguments)))
+
+
+def piped() -> str:
+    from pointsman.dialects import MAX_BODY
+
+    data = sys.stdin.buffer.read(MAX_BODY + 1)
+    if len(data) > MAX_BODY:
+        raise click.ClickException(f"The input is larger than {MAX_BODY // 2**20} MiB. Send a part of it.")
+    return decoded(data)

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.desk import with_client
-from pointsman.cli.reporting import line, print_table
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, print_table
+from pointsman.cli.text import line
 
 if TYPE_CHECKING:
     from pointsman.conformance import Report

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pointsman.cli.common import console, echo_json, json_option
-from pointsman.cli.reporting import usd
+from pointsman.cli.options import json_option, port_option
+from pointsman.cli.output import console, echo_json
+from pointsman.cli.text import usd
 
 if TYPE_CHECKING:
     from pointsman.demo.scenes import Scene
@@ -24,7 +25,7 @@ PACE = 4
 
 @click.command("demo")
 @click.option("--serve/--no-serve", default=None, help="Keep the page up until Ctrl-C.  [default: only at a terminal]")
-@click.option("--port", default=0, type=click.IntRange(0, 65535), help="The page's port.  [default: a free one]")
+@port_option(0)
 @json_option
 def command(serve: bool | None, port: int, as_json: bool) -> None:
     """See routing, a rescue and an overflow on simulated providers.

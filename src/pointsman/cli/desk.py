@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import click
 
-from pointsman.cli.common import config_option
+from pointsman.cli.options import config_option
 
 if TYPE_CHECKING:
     from pointsman.config import Settings

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from pointsman.cli.common import config_option, echo_json, json_option
-from pointsman.cli.serve import PORT
+from pointsman.cli.options import ROUTER_PORT, config_option, json_option
+from pointsman.cli.output import echo_json
 
 _SHELLS: dict[str, Callable[[str, str], str]] = {
     "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
@@ -36,7 +36,7 @@ def command(shell: str | None, config: Path | None, as_json: bool) -> None:
     from pointsman.launch.setup import unproxied
 
     if not (origin := find(config)):
-        origin = f"http://127.0.0.1:{PORT}"
+        origin = f"http://127.0.0.1:{ROUTER_PORT}"
         click.echo(
             f"No router is running. These variables are for `pointsman serve` at {origin}. "
             "Start it in another shell, since they replace your providers' keys in this one.",

@@ -1,15 +1,19 @@
 """`pointsman explain`."""
 
-import sys
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pointsman.cli.common import config_option, echo_json, json_option, plain
+from pointsman.cli.asking import piped, typed
+from pointsman.cli.options import config_option, json_option
+from pointsman.cli.output import echo_json
+from pointsman.cli.text import titled
 
 if TYPE_CHECKING:
+    from pointsman.config.model import Document
     from pointsman.policy.decision import Decision
 
 
@@ -22,29 +26,43 @@ def command(prompt: tuple[str, ...], model: str, config: Path | None, as_json: b
     """Show which model PROMPT would get, and why. No worker model is called. A PROMPT of - is read from input."""
     from pointsman import Router
 
-    text = sys.stdin.buffer.read().decode(errors="replace") if prompt == ("-",) else " ".join(prompt)
-    with Router.load(config) as router:
+    text = piped() if prompt == ("-",) else typed(prompt)
+    with Router.load(_foreseen(config) or config) as router:
         decision = router.decide({"model": model, "messages": [{"role": "user", "content": text}]})
     if as_json:
         echo_json(decision)
     else:
-        click.echo(plain(describe(decision)))
+        click.echo(describe(decision))
+
+
+def _foreseen(config: Path | None) -> "Document":
+    """Before the first run, what it would write for the keys that are set. Explaining writes and probes nothing."""
+    from pointsman.config import Source
+
+    if not Source(config).is_unused():
+        return {}
+    from pointsman.config.discovery import discover
+
+    document, _ = discover(os.environ, servers={})
+    if document:
+        providers = ", ".join(document["providers"])
+        click.echo(f"Nothing is set up yet, so this is over what `pointsman serve` would add: {providers}.", err=True)
+    return document
 
 
 def describe(decision: "Decision") -> str:
-    verdict: list[str | None] = [decision.kind, decision.difficulty]
-    if decision.need is not None:
-        verdict.append(f"need {decision.need:.2f}")
-    if decision.confidence is not None:
-        verdict.append(f"confidence {decision.confidence:.2f}")
+    sure = "" if decision.confidence is None else f" ({decision.confidence:.0%} sure)"
+    verdict = [
+        decision.kind and decision.kind + sure,
+        decision.difficulty and f"difficulty {decision.difficulty}",
+        None if decision.need is None else f"need for a stronger model {decision.need:.2f} of 1",
+    ]
     sections: dict[str, Sequence[str]] = {
         "model": [f"{decision.model} (tier {decision.tier}{', chosen explicitly' * decision.pinned})"],
         "effort": [decision.effort or "as the request has it"],
-        "verdict": [", ".join(filter(None, verdict))] if any(verdict) else [],
+        "verdict": [", ".join(filter(None, verdict))],
         "why": decision.reasons,
-        "fallbacks": [", ".join(decision.fallbacks)] if decision.fallbacks else [],
+        "fallbacks": [", ".join(decision.fallbacks)],
         "rejected": [f"{rejection.model}: {rejection.reason}" for rejection in decision.rejected],
     }
-    return "\n".join(
-        f"{'' if index else title:<10} {line}" for title, lines in sections.items() for index, line in enumerate(lines)
-    )
+    return "\n".join(titled(sections))

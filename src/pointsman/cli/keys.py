@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from pointsman.cli import advice, asking
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.desk import Desk, at_desk
-from pointsman.cli.reporting import line, print_table
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, print_table
+from pointsman.cli.text import line
 
 if TYPE_CHECKING:
     from pointsman.catalog.model import Provider

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from pointsman.cli import reporting
-from pointsman.cli.common import config_option, echo_json, json_option, plain
-from pointsman.cli.reporting import line, local_time, usd
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, print_csv, screen
+from pointsman.cli.text import line, local_time, plain, titled, usd
 
 if TYPE_CHECKING:
     from pointsman.ledger.row import Attempt, Row
@@ -28,7 +29,7 @@ _NARROW = "{1:<8}  {2:<8}  {3:<28} {6:>9}  "
 @click.option("-f", "--follow", is_flag=True, help="Go on listing requests as they end. JSON then has one on a line.")
 @reporting.since_option
 @reporting.ledger_option
-@config_option
+@reporting.config_option
 @json_option
 @reporting.csv_option
 def command(
@@ -56,7 +57,7 @@ def command(
         raise click.ClickException(f"No request has the id {line(request_id)}. `pointsman log` lists the recent ones.")
     with suppress(KeyboardInterrupt) if follow else nullcontext():
         if as_csv:
-            reporting.print_csv(documents.SUMMARY, map(documents.summary, rows))
+            print_csv(documents.SUMMARY, map(documents.summary, rows))
         elif as_json:
             _print_json(map(documents.in_full, rows), array=not follow)
         elif not _print_lines(rows, follow) and count:
@@ -92,7 +93,7 @@ def _print_lines(rows: Iterable["Row"], follow: bool) -> bool:
     """False if there were none."""
     from rich.text import Text
 
-    out = reporting.screen()
+    out = screen()
     layout = _WIDE if out.width >= 130 else _NARROW
 
     def show(*parts: tuple[str, str]) -> None:
@@ -145,14 +146,8 @@ def describe(row: "Row") -> str:
         "cost": [usd(row.cost) + (f"; {usd(row.top_cost)} on {row.top_model}" if row.top_model else "")],
         "time": [f"{row.seconds:.2f} s{first}"],
     }
-    decided = [plain(describe_decision(row.decision))] if row.decision else []
-    return "\n".join([*_titled(before), *decided, *_titled(after)])
-
-
-def _titled(sections: dict[str, list[str]]) -> Iterator[str]:
-    for title, texts in sections.items():
-        for index, text in enumerate(filter(None, texts)):
-            yield f"{'' if index else title:<10} {line(text)}"
+    decided = [describe_decision(row.decision)] if row.decision else []
+    return "\n".join([*titled(before), *decided, *titled(after)])
 
 
 def _ending(row: "Row") -> str:

@@ -6,7 +6,7 @@ import click
 
 from pointsman.cli import advice, asking
 from pointsman.cli.desk import Desk, at_desk, with_client
-from pointsman.cli.reporting import counted, line
+from pointsman.cli.text import counted, line
 
 if TYPE_CHECKING:
     from pointsman.catalog.model import Provider

@@ -4,7 +4,7 @@ import click
 
 from pointsman.cli.desk import Desk, at_desk
 from pointsman.cli.keys import gateway_of
-from pointsman.cli.reporting import line
+from pointsman.cli.text import line
 
 
 @click.command("logout")

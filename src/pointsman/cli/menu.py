@@ -10,7 +10,7 @@ from prompt_toolkit.layout import FormattedTextControl, HSplit, Layout, Window
 from prompt_toolkit.layout.dimension import Dimension
 from prompt_toolkit.output import create_output
 
-from pointsman.cli.reporting import line
+from pointsman.cli.text import line
 
 MOST_ROWS = 15
 _STEPS = {"up": -1, "down": 1, "pageup": -MOST_ROWS, "pagedown": MOST_ROWS, "home": -(2**31), "end": 2**31}

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pointsman.cli.reporting import counted, line, usd
+from pointsman.cli.text import counted, line, usd
 from pointsman.state.launches import Launch, Tally
 from pointsman.terms import Payer
 

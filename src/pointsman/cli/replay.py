@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from pointsman.cli import reporting
-from pointsman.cli.common import config_option, echo_json, json_option, plain
 from pointsman.cli.desk import Desk
-from pointsman.cli.reporting import counted, usd
+from pointsman.cli.options import config_option, json_option
+from pointsman.cli.output import echo_json, print_table, progress_bar
+from pointsman.cli.text import counted, plain, usd
 from pointsman.presets import PRESETS, Policy
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def command(
         settings = desk.settings()
     policy = _altered(settings.policy, preset, caution)
     processes = min(os.cpu_count() or 1, MOST_PROCESSES)
-    with reporting.progress_bar("Replaying") as progress:
+    with progress_bar("Replaying") as progress:
         found = replay(
             ledger, settings.registry, policy, since=since, listed=listed, processes=processes, progress=progress
         )
@@ -91,13 +92,13 @@ def _print(found: "Replay") -> None:
             ]
             for route in found.routes
         )
-        reporting.print_table(["Went to", "Would go to", "Calls", "Recorded", "Replayed"], rows, names=2)
+        print_table(["Went to", "Would go to", "Calls", "Recorded", "Replayed"], rows, names=2)
     if found.moves:
         rows = (
             [move.id[:8], move.replayed, " ".join(move.reasons), usd(move.recorded_cost), usd(move.replayed_cost)]
             for move in found.moves
         )
-        reporting.print_table(["Newest", "Would go to", "Why", "Recorded", "Replayed"], rows, names=3)
+        print_table(["Newest", "Would go to", "Why", "Recorded", "Replayed"], rows, names=3)
     click.echo("\n".join(["", *_remarks(found), found.caveat]))
 
 

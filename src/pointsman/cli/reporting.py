@@ -1,24 +1,15 @@
-"""Options and output that `log`, `stats` and `replay` share."""
+"""What `log`, `stats` and `replay` share: which ledger, what period, and what to say when it is empty."""
 
-import csv
 import re
-import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from pointsman.cli.common import console, plain
-
-if TYPE_CHECKING:
-    from rich.console import Console
+from pointsman.cli.text import line, local_time
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_FORMULA = ("=", "+", "-", "@")
 
 
 def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> float:
@@ -48,6 +39,11 @@ ledger_option = click.option(
     callback=_ledger_path,
     help="The ledger to read, if not the usual one.",
 )
+config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The configuration, which may say why nothing is recorded.",
+)
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 
 
@@ -68,78 +64,3 @@ def nothing_yet(ledger: Path, config: Path | None, since: float) -> str:
         f"No request is recorded yet in {line(str(ledger))}.\n"
         "Send some through `pointsman run AGENT`, `pointsman serve` or the library, then look again."
     )
-
-
-def line(text: str) -> str:
-    """Someone else's text, kept to one harmless line."""
-    return plain(text).replace("\n", "\\n").replace("\t", " ")
-
-
-def local_time(at: float) -> str:
-    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
-
-
-def usd(amount: int | None) -> str:
-    """Rounded for reading, but never to nothing."""
-    from pointsman.money import NANO, dollars
-
-    if amount is None:
-        return "unknown"
-    size = abs(amount)
-    places = 2 if size >= NANO or not size else 4 if size >= NANO // 1000 else 6
-    return f"{'-' * (amount < 0)}${dollars(size) if 0 < size < 1000 else f'{size / NANO:,.{places}f}'}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def screen() -> "Console":
-    """Only a terminal has a width to fit. In a pipe or a file, nothing is cut or wrapped."""
-    out = console()
-    if not out.is_terminal:
-        out.width = 10_000
-    return out
-
-
-def print_table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> None:
-    """The first `names` columns hold words, and the rest figures."""
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for index, head in enumerate(heads):
-        table.add_column(head, justify="left" if index < names else "right", overflow="fold", no_wrap=index >= names)
-    for row in rows:
-        table.add_row(*map(line, row))
-    screen().print("", table)
-
-
-def print_csv(heads: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(heads)
-    for row in rows:
-        writer.writerow([_cell(head, row[head]) for head in heads])
-        sys.stdout.flush()
-
-
-def _cell(head: str, value: object) -> object:
-    if head.endswith("_usd"):
-        return value or "unknown"  # A spreadsheet would add up an empty cell as zero.
-    if not isinstance(value, str):
-        return value
-    text = line(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA) else text
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """On standard error, if that is a terminal. It leaves nothing behind."""
-    from rich.progress import Progress
-
-    out = console(stderr=True)
-    if not out.is_terminal:
-        yield lambda done, count: None
-        return
-    with Progress(console=out, transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, count: bar.update(task, completed=done, total=count)

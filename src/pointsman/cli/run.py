@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from pointsman.cli import receipt
-from pointsman.cli.common import config_option, plain
-from pointsman.cli.serve import NO_PROVIDER
+from pointsman.cli import advice, receipt
+from pointsman.cli.options import config_option
+from pointsman.cli.text import plain
 from pointsman.config import files, home, locate
 from pointsman.errors import ConfigError, PointsmanError
 from pointsman.launch import process
@@ -42,7 +42,7 @@ def command(yes: bool, config: Path | None, agent: str, args: tuple[str, ...]) -
             _say(f"Warning: {launch.problem} (the last good configuration stays in use)")
         if working:
             if not launch.payers:
-                raise ConfigError(NO_PROVIDER.format(path=locate(config)))
+                raise ConfigError(advice.no_provider(locate(config)))
             _agree(agent, launch, ask=not yes)
         stage = Stage(link.origin, link.token, launch, os.environ, Path(folder))
         setup = AGENTS[agent].setup(stage)

@@ -2,24 +2,20 @@
 
 import signal
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
 import click
 
-from pointsman.cli.common import config_option, plain
-
-PORT = 7468
-NO_PROVIDER = """No provider is set up, so there is no model to choose. To add one, do any of these:
-  - Set OPENAI_API_KEY and run `pointsman model add openai`. Likewise for anthropic, gemini and others.
-  - List models as provider@model under "models" in {path}.
-  - Set POINTSMAN_ENDPOINT_URL to use one server, such as llama.cpp or Ollama.
-`pointsman demo` shows routing with no key."""
+from pointsman.cli import advice
+from pointsman.cli.options import ROUTER_PORT, config_option, host_option, port_option
+from pointsman.cli.text import plain
 
 
 @click.command("serve")
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", default=PORT, type=click.IntRange(0, 65535), show_default=True, help="0 takes a free one.")
+@host_option
+@port_option(ROUTER_PORT)
 @click.option("--no-auth", is_flag=True, help="Ask for no token. Allowed on loopback only.")
 @click.option(
     "--log",
@@ -29,7 +25,7 @@ NO_PROVIDER = """No provider is set up, so there is no model to choose. To add o
 @config_option
 def command(host: str, port: int, no_auth: bool, log: str | None, config: Path | None) -> None:
     """Start the router."""
-    from pointsman.config import Source, router_token
+    from pointsman.config import Source, locate, router_token
     from pointsman.hosts import is_loopback
     from pointsman.judge.builtin import warm
     from pointsman.launch.running import announced
@@ -47,21 +43,22 @@ def command(host: str, port: int, no_auth: bool, log: str | None, config: Path |
     token = None if no_auth else router_token()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # The default would end the process without cleaning up.
     with listen(host, port) as listener, announced(origin := origin_of(listener), config):
-        click.echo(_welcome(origin, token))
         settings = source.current()
+        click.echo(plain(_welcome(origin, token, settings.providers)))
         for warning in settings.warnings:
             click.echo(f"Warning: {plain(warning)}", err=True)
         if not (settings.registry.models or settings.registry.endpoint):
-            click.echo(plain(NO_PROVIDER.format(path=source.path)), err=True)
+            click.echo(plain(advice.no_provider(locate(config))), err=True)
         warm()
         with request_log(engine.observers, log):
             serve(RouterApp(engine, token, any_host=not is_loopback(host)), listener)
 
 
-def _welcome(origin: str, token: str | None) -> str:
+def _welcome(origin: str, token: str | None, providers: Iterable[str]) -> str:
     key = token or "none"
     return f"""Pointsman is listening on {origin}. Ask for the model "auto".
 
+  Providers       {", ".join(providers) or "none"}    (`pointsman doctor` checks them)
   The page        {origin}/{f"?key={quote(token)}" if token else ""}
   Coding agents   pointsman run claude    (or codex, opencode, gemini, aider)
   OpenAI SDK      OPENAI_BASE_URL={origin}/v1 OPENAI_API_KEY={key}

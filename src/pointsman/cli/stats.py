@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from pointsman.cli import reporting
-from pointsman.cli.common import config_option, echo_json, json_option
-from pointsman.cli.reporting import counted, usd
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, print_csv, print_table, progress_bar
+from pointsman.cli.text import counted, usd
 
 if TYPE_CHECKING:
     from pointsman.ledger.reports import Figures, Stats
@@ -24,7 +25,7 @@ _NAMELESS = {"model": "(no answer)", "purpose": "(main loop)", "session": "(no s
     help="Lines in each breakdown, dearest first.  [default: 10; 1000 in JSON and CSV]",
 )
 @reporting.ledger_option
-@config_option
+@reporting.config_option
 @json_option
 @reporting.csv_option
 def command(since: float, top: int | None, ledger: Path, config: Path | None, as_json: bool, as_csv: bool) -> None:
@@ -32,7 +33,7 @@ def command(since: float, top: int | None, ledger: Path, config: Path | None, as
     from pointsman.ledger import documents, reports
 
     reporting.one_format(as_json, as_csv)
-    with reporting.progress_bar("Adding up") as progress:
+    with progress_bar("Adding up") as progress:
         found = reports.stats(ledger, since=since, top=top or (1000 if as_json or as_csv else 10), progress=progress)
     breakdowns = {"model": found.models, "purpose": found.purposes, "session": found.sessions}
     if as_json:
@@ -40,7 +41,7 @@ def command(since: float, top: int | None, ledger: Path, config: Path | None, as
     elif as_csv:
         groups = {"total": [found.total], **breakdowns}
         rows = ({"by": by, **documents.document(figures)} for by, group in groups.items() for figures in group)
-        reporting.print_csv(["by", *documents.document(found.total)], rows)
+        print_csv(["by", *documents.document(found.total)], rows)
     elif not found.total.calls:
         click.echo(reporting.nothing_yet(ledger, config, since))
     else:
@@ -78,7 +79,7 @@ def _print_breakdown(by: str, group: list["Figures"], found: "Stats") -> None:
         ]
         for figures in group
     )
-    reporting.print_table([by.title(), "Calls", "Rescued", "In", "Cached", "Out", "Spend"], rows)
+    print_table([by.title(), "Calls", "Rescued", "In", "Cached", "Out", "Spend"], rows)
     if more := found.distinct[f"{by}s"] - len(group):
         click.echo(f"and {more:,} more; --top shows them")
 

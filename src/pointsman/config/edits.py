@@ -9,8 +9,8 @@ from typing import get_args
 from pointsman.catalog.providers import KNOWN, canonical
 from pointsman.catalog.registry import Registry
 from pointsman.config.assembly import NOT_HOSTED
+from pointsman.config.faults import suggestion
 from pointsman.config.model import Document, Tag
-from pointsman.config.parsing import suggestion
 from pointsman.errors import RequestError
 from pointsman.terms import AUTO, ROLES
 

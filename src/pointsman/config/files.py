@@ -57,7 +57,8 @@ def locked(path: Path) -> Iterator[None]:
         with FileLock(target.with_name(f".{target.name}.lock"), timeout=_LOCK_SECONDS, mode=0o600):
             yield
     except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror or error}") from error
+        advice = "make its folder writable, or set POINTSMAN_HOME to one that is"
+        raise ConfigError(f"cannot write {path}: {error.strerror or error}; {advice}") from error
 
 
 def save(path: Path, data: bytes) -> None:

@@ -6,8 +6,8 @@ from pointsman.catalog.model import Provider
 from pointsman.catalog.providers import KNOWN, canonical
 from pointsman.catalog.registry import Registry
 from pointsman.config.assembly import NOT_HOSTED
+from pointsman.config.faults import suggestion
 from pointsman.config.model import Config
-from pointsman.config.parsing import suggestion
 from pointsman.errors import ConfigError
 from pointsman.terms import AUTO
 

@@ -34,9 +34,8 @@ class Stage(Struct, frozen=True):
     def header_after(self, variable: str, separator: str) -> str:
         """The launch's header, after the user's own in that variable."""
         own = self.environ.get(variable, "").split(separator)
-        kept = [
-            header for header in own if header.strip() and LAUNCH_HEADER not in header
-        ]  # An agent may launch another.
+        # An agent may launch another, which must not inherit its launch.
+        kept = [header for header in own if header.strip() and LAUNCH_HEADER not in header]
         return separator.join([*kept, f"{LAUNCH_HEADER}: {self.launch.id}"])
 
     def file(self, name: str, content: object) -> str:

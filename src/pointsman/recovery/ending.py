@@ -24,4 +24,6 @@ def final_error(trail: Sequence[Taken], why: str) -> UpstreamError:
         f" Also tried {name} ({taken.failure.kind})." for name, taken in lasts.items() if taken is not shown
     )
     message = f"{shown.model.name}: {shown.failure.message.rstrip('. ')}.{others} Stopped because {why}."
+    if shown.failure.kind == "auth" or shown.failure.unreachable:
+        message += " `pointsman doctor` checks each provider and its key."
     return UpstreamError(shown.failure, message, code=shown.failure.code if not shown.failure.status else None)

@@ -1,9 +1,10 @@
 """Running an ASGI app on a socket, in the foreground or on a thread."""
 
+import errno
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -21,6 +22,8 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise PointsmanError(f"Port {port} is in use. Stop the program that has it, or give --port.") from None
         raise PointsmanError(f"Cannot listen on {host}:{port}: {error}. Change --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -52,7 +55,8 @@ def _server(app: App, drain: int) -> uvicorn.Server:
 def serve(app: App, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM, after which calls under way may finish."""
     dedicate()
-    _server(app, DRAIN_SECONDS).run([listener])
+    with suppress(KeyboardInterrupt):  # Ctrl-C is how a server is meant to stop.
+        _server(app, DRAIN_SECONDS).run([listener])
 
 
 @contextmanager

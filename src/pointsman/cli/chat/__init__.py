@@ -1,13 +1,12 @@
 """`pointsman chat`."""
 
-import os
 import sys
 
 import click
 
-from pointsman.cli.asking import at_terminal
+from pointsman.cli.asking import at_terminal, piped, typed
 from pointsman.cli.desk import Desk, at_desk
-from pointsman.cli.reporting import line
+from pointsman.cli.text import decoded, line
 from pointsman.terms import EFFORTS
 
 
@@ -39,21 +38,12 @@ def command(
     choices.begin(model, effort)
     if at_terminal() and not prompt:
         repl.converse(talk, choices)
-    elif not (repl.follow(talk, choices, map(_text, sys.stdin.buffer)) if lines else talk.say(_message(prompt))):
+    elif not (repl.follow(talk, choices, map(decoded, sys.stdin.buffer)) if lines else talk.say(_message(prompt))):
         click.get_current_context().exit(1)
 
 
-def _text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").strip("\r\n")
-
-
 def _message(prompt: tuple[str, ...]) -> str:
-    from pointsman.dialects import MAX_BODY
-
-    piped = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_BODY + 1)
-    if len(piped) > MAX_BODY:
-        raise click.ClickException(f"The input is larger than {MAX_BODY // 2**20} MiB. Send a part of it.")
-    parts = [part for part in (_text(os.fsencode(" ".join(prompt))), _text(piped)) if part.strip()]
+    parts = [part for part in (typed(prompt), "" if sys.stdin.isatty() else piped()) if part.strip()]
     if not parts:
         raise click.UsageError("There is nothing to send. Give a PROMPT, pipe some text in, or run this at a terminal.")
     return "\n\n".join(parts)

@@ -9,12 +9,12 @@ from pointsman.cli.asking import at_terminal
 from pointsman.cli.chat.choices import Choices
 from pointsman.cli.chat.talk import Talk
 from pointsman.cli.chat.turn import tell
-from pointsman.cli.common import plain
 from pointsman.cli.explain import describe
 from pointsman.cli.menu import choose
-from pointsman.cli.reporting import counted, print_table, usd
+from pointsman.cli.output import print_table
+from pointsman.cli.text import counted, plain, usd
 from pointsman.config import edits
-from pointsman.config.parsing import suggestion
+from pointsman.config.faults import suggestion
 from pointsman.errors import PointsmanError, RequestError
 from pointsman.ledger.row import Attempt
 from pointsman.router.sessions import LEVELS

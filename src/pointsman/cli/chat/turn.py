@@ -8,8 +8,8 @@ import msgspec
 
 from pointsman.catalog.registry import Registry
 from pointsman.cli import advice
-from pointsman.cli.common import console, plain
-from pointsman.cli.reporting import line, usd
+from pointsman.cli.output import console
+from pointsman.cli.text import line, plain, usd
 from pointsman.errors import PointsmanError, UpstreamError
 from pointsman.ledger.documents import document
 from pointsman.ledger.row import Row

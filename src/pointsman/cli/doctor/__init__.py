@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.desk import Desk, at_desk
-from pointsman.cli.reporting import counted, line, screen
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, screen
+from pointsman.cli.text import counted, line
 
 if TYPE_CHECKING:
     from pointsman.cli.doctor.finding import Finding

@@ -10,7 +10,7 @@ from pointsman.catalog.model import Model
 from pointsman.catalog.providers import KNOWN
 from pointsman.catalog.registry import Registry
 from pointsman.cli.doctor.finding import Finding, some
-from pointsman.cli.reporting import counted
+from pointsman.cli.text import counted
 from pointsman.config import Settings
 
 AGENT_WINDOW = 32_000
@@ -46,7 +46,7 @@ _DOUBTS = (
     _Doubt(
         "prices",
         lambda model: model.prices is None,
-        "The price is unknown for {}, so spend and budgets leave it out.",
+        "The price is unknown for {}, so reports leave it out and budgets have to guess.",
         'Give USD per million tokens: "model_info": {"MODEL": {"price_in": IN, "price_out": OUT}}.',
     ),
 )

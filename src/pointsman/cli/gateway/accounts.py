@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.gateway.common import database
-from pointsman.cli.reporting import print_table
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, print_table
 
 if TYPE_CHECKING:
     from pointsman.gateway.admin import KeyChange

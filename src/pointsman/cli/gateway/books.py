@@ -5,9 +5,11 @@ from typing import Any
 
 import click
 
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.gateway.common import database
-from pointsman.cli.reporting import counted, print_csv, since_option
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json, print_csv
+from pointsman.cli.reporting import since_option
+from pointsman.cli.text import counted
 
 
 @click.command()

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
-from pointsman.cli.common import config_option, plain
+from pointsman.cli.options import config_option, host_option, port_option
+from pointsman.cli.text import plain
 
 PORT = 7469
 
 
 @click.command("serve")
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", default=PORT, type=click.IntRange(0, 65535), show_default=True, help="0 takes a free one.")
+@host_option
+@port_option(PORT)
 @click.option("--workers", default=1, type=click.IntRange(1, 256), show_default=True, help="Processes to serve with.")
 @config_option
 def command(host: str, port: int, workers: int, config: Path | None) -> None:

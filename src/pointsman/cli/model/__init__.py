@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import click
 
 from pointsman.cli.asking import at_terminal
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.desk import Desk, at_desk
 from pointsman.cli.model import adding, pinning, roster
-from pointsman.cli.reporting import line
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json
+from pointsman.cli.text import line
 from pointsman.terms import ROLES, TIERS
 
 if TYPE_CHECKING:

@@ -9,10 +9,11 @@ import click
 
 from pointsman.cli import advice
 from pointsman.cli.asking import at_terminal
-from pointsman.cli.common import echo_json, json_option
 from pointsman.cli.desk import Desk, at_desk, with_client
 from pointsman.cli.model import roster
-from pointsman.cli.reporting import line
+from pointsman.cli.options import json_option
+from pointsman.cli.output import echo_json
+from pointsman.cli.text import line
 from pointsman.terms import DIALECTS, TIERS
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def listed(desk: Desk, name: str, entry: "Document") -> list[str]:
     """What the provider offers, as `provider@model`. An `entry` that is not empty stands for the saved one."""
     from pointsman.catalog.providers import KNOWN, UNKNOWN, canonical
     from pointsman.config import Source
-    from pointsman.config.parsing import suggestion
+    from pointsman.config.faults import suggestion
     from pointsman.errors import PointsmanError, UpstreamError
     from pointsman.upstream.facts import list_models
 

@@ -11,7 +11,7 @@ from pointsman.cli.desk import Desk
 from pointsman.cli.menu import Menu, choose
 from pointsman.cli.model import adding, roster
 from pointsman.cli.model.pinning import pin_session
-from pointsman.cli.reporting import line
+from pointsman.cli.text import line
 from pointsman.config import edits
 from pointsman.errors import PointsmanError
 from pointsman.terms import ROLES

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import click
 
 from pointsman.cli.desk import Desk, at_desk, with_client
-from pointsman.cli.reporting import line
+from pointsman.cli.text import line
 from pointsman.terms import EFFORTS
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pointsman.cli.reporting import line, print_table
+from pointsman.cli.output import print_table
+from pointsman.cli.text import line
 
 if TYPE_CHECKING:
     from pointsman.catalog.model import Model
