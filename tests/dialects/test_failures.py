@@ -298,3 +298,21 @@ def test_recorded_errors_get_their_labels():
         }
         wrong += [(row["id"], name, value, row[name]) for name, value in found.items() if row.get(name, value) != value]
     assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("words", "window"),
+    [
+        ("This model's maximum context length is 4096 tokens", 4096),
+        ("The context window is 32768.", 32768),
+        ("context length problem: figures 100, 6000 and 50000", 6000),
+        ("context_length_exceeded on this deployment: 8192", 8192),
+        ("too many tokens", None),
+        ("input size exceeds what we take", None),
+        ("The token count of this call exceeds ours", None),
+        ("The prompt is longer than the maximum", None),
+    ],
+)
+def test_an_overflow_need_not_be_explained(words, window):
+    failure = said(400, words)
+    assert (failure.kind, failure.window) == ("overflow", window)

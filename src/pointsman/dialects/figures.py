@@ -94,10 +94,9 @@ def overflow(words: str) -> tuple[int | None, int | None, int | None]:
 
 
 def _guess(words: str, known: set[int | None]) -> int | None:
-    """For unknown wording: the smallest unexplained number, provided that a larger one is there to have exceeded it."""
-    numbers = [number for number in _every([_NUMBER], words) if number in _WINDOWS]
-    least = min((number for number in numbers if number >= _SMALLEST_GUESSED_WINDOW and number not in known), default=0)
-    return least if least and least < max(numbers) else None
+    """For unknown wording: the smallest number that could be a window and has no other meaning."""
+    numbers = (number for number in _every([_NUMBER], words) if number in _WINDOWS and number not in known)
+    return min((number for number in numbers if number >= _SMALLEST_GUESSED_WINDOW), default=None)
 
 
 def max_output(words: str) -> int | None:
