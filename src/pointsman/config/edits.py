@@ -11,6 +11,7 @@ from pointsman.catalog.registry import Registry
 from pointsman.config.assembly import NOT_HOSTED
 from pointsman.config.faults import suggestion
 from pointsman.config.model import Document, Tag
+from pointsman.config.references import provider_of
 from pointsman.errors import RequestError
 from pointsman.terms import AUTO, ROLES
 
@@ -125,8 +126,7 @@ def registered(registry: Registry, name: str) -> str:
 
 
 def _check_new(document: Document, name: str) -> None:
-    provider, _, model_id = name.partition("@")
-    if not provider or not model_id or name != name.strip() or not name.isprintable():
+    if not (provider := provider_of(name)):
         raise RequestError(f"expected provider@model, not {name!r}")
     entries = document.get("providers", {})
     known = KNOWN.get(canonical(provider))

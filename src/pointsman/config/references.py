@@ -12,14 +12,19 @@ from pointsman.errors import ConfigError
 from pointsman.terms import AUTO
 
 
+def provider_of(name: str) -> str:
+    """Empty unless the name has the form `provider@model`."""
+    provider, _, model_id = name.partition("@")
+    return provider if model_id and name == name.strip() and name.isprintable() else ""
+
+
 def providers_in_use(config: Config) -> list[str]:
     names = {f"models[{index}]": name for index, name in enumerate(config.models)}
     if config.decision_model not in NOT_HOSTED:
         names["decision_model"] = config.decision_model
     used = dict.fromkeys(config.providers)
     for where, name in names.items():
-        provider, _, model_id = name.partition("@")
-        if not provider or not model_id or name != name.strip() or not name.isprintable():
+        if not (provider := provider_of(name)):
             others = "'builtin', 'off' or " if where == "decision_model" else ""
             raise ConfigError(f"{where}: expected {others}provider@model, not {name!r}")
         if provider not in config.providers and canonical(provider) not in KNOWN:

@@ -156,4 +156,5 @@ def _translated() -> Iterator[None]:
         yield
     except SQLAlchemyError as error:
         cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-        raise Unavailable(f"The gateway's database cannot be used: {cause}") from None
+        advice = "Check that it is up, and that POINTSMAN_GATEWAY_DB names it."
+        raise Unavailable(f"The gateway's database cannot be used: {cause.rstrip('.')}. {advice}") from None

@@ -9,8 +9,8 @@ from msgspec import Struct
 from pointsman.catalog.model import Model
 from pointsman.catalog.providers import KNOWN
 from pointsman.catalog.registry import Registry
-from pointsman.cli.doctor.finding import Finding, some
-from pointsman.cli.text import counted
+from pointsman.cli.doctor.finding import Finding
+from pointsman.cli.text import counted, some
 from pointsman.config import Settings
 
 AGENT_WINDOW = 32_000

@@ -5,8 +5,8 @@ import asyncio
 from pointsman.catalog.model import Provider
 from pointsman.catalog.names import base_name
 from pointsman.cli import advice
-from pointsman.cli.doctor.finding import Finding, some
-from pointsman.cli.text import counted
+from pointsman.cli.doctor.finding import Finding
+from pointsman.cli.text import counted, some
 from pointsman.config import Settings
 from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream import Client, facts

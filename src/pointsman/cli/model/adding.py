@@ -13,7 +13,7 @@ from pointsman.cli.desk import Desk, at_desk, with_client
 from pointsman.cli.model import roster
 from pointsman.cli.options import json_option
 from pointsman.cli.output import echo_json
-from pointsman.cli.text import line
+from pointsman.cli.text import line, some
 from pointsman.terms import DIALECTS, TIERS
 
 if TYPE_CHECKING:
@@ -128,5 +128,4 @@ def _expand(desk: Desk, name: str, entry: "Document") -> list[str]:
     if matches := [one for one in names if fnmatchcase(one, name)]:
         return matches
     problem = f"No model matches {name}." if at else f"Name a model, or add them all with '{name}@*'."
-    more = f", and {len(names) - 10} more" if len(names) > 10 else ""
-    raise click.ClickException(line(f"{problem} Its list has {', '.join(names[:10])}{more}."))
+    raise click.ClickException(line(f"{problem} Its list has {some(names)}."))
