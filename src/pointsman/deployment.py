@@ -135,5 +135,7 @@ def _note(watch: _Watch, error: UpstreamError) -> str:
     if watch.provider.gateway:
         return f"{failed}: using {'its last list' if watch.told.models else 'the bundled catalog'}"
     if not watch.model_ids and not watch.told.models:
+        if error.failure.kind == "auth":
+            return f"{failed}: set POINTSMAN_ENDPOINT_KEY to a valid key"
         return f"{failed}: start it, or name a model in POINTSMAN_ENDPOINT_MODEL"
     return ""

@@ -8,9 +8,11 @@ import subprocess
 import sys
 
 import pytest
+from starlette.responses import JSONResponse
 
 from pointsman.launch.link import Link
 from pointsman.testing import Fail
+from pointsman.web.serving import serving
 from tests.cli.desk import pointsman, write
 
 COMMAND = [sys.executable, "-m", "pointsman"]
@@ -64,6 +66,17 @@ def test_a_key_that_the_provider_refuses_points_to_doctor(home, fake):
     fake.script("big", Fail(401, "Incorrect API key provided"))
     write(home, {"providers": {"lab": fake.provider("chat")}, "models": ["lab@big"]})
     assert "`pointsman doctor`" in json.loads(pointsman("chat", "--json", "Hi!", status=1).stdout)["error"]["message"]
+
+
+def test_an_endpoint_that_refuses_its_key_names_that_variable_alone(monkeypatch):
+    async def refuse(scope, receive, send):
+        if scope["type"] == "http":
+            await JSONResponse({"error": {"message": "Incorrect API key"}}, 401)(scope, receive, send)
+
+    with serving(refuse) as origin:
+        monkeypatch.setenv("POINTSMAN_ENDPOINT_URL", f"{origin}/v1")
+        message = json.loads(pointsman("chat", "--json", "Hi!", status=1).stdout)["error"]["message"]
+    assert "POINTSMAN_ENDPOINT_KEY" in message and "OPENAI_API_KEY" not in message
 
 
 @posix

@@ -103,7 +103,8 @@ def _choose(
 
 def _open(signals: Signals, registry: Registry, situation: Situation) -> Opening:
     if not registry.models:
-        raise RequestError(" ".join([_NO_MODELS, *registry.notes]), code="no_models")
+        lead = "The endpoint has no model:" if registry.endpoint and registry.notes else _NO_MODELS
+        raise RequestError(" ".join([lead, *registry.notes]), code="no_models")
     model = pins.named(signals, registry)
     wished = efforts.wish(signals, situation.session, named=model is not None)
     if model:
