@@ -111,6 +111,12 @@ def test_an_answer_with_an_unknown_finish_reason_is_kept_but_not_called_complete
     assert (heard.text, heard.stop) == ("So", stop)
 
 
+@pytest.mark.parametrize(("length", "kept"), [(43, True), (64, True), (65, False)])
+def test_a_responses_server_gets_its_own_long_call_ids_back(length, kept):
+    body = loop("responses", id="c" * length)
+    assert (sent("responses", body, target("responses"))[0]["input"] == body["input"]) == kept
+
+
 def hosted(provider, id):
     found = describe(Provider(provider, "http://lab.invalid", known_as=provider), id)
     return Target(found, found.quirks, provider)

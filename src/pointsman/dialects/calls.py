@@ -7,7 +7,13 @@ from pointsman.dialects import ids
 from pointsman.dialects.request import Request, ToolCall
 from pointsman.dialects.target import Target
 
-_SHAPES = {"any": r"[^\n]+", "short": r"[^\n]{1,40}", "word": r"[A-Za-z0-9_-]{1,40}", "nine": r"[A-Za-z0-9]{9}"}
+_SHAPES = {
+    "any": r"[^\n]+",
+    "long": r"[^\n]{1,64}",
+    "short": r"[^\n]{1,40}",
+    "word": r"[A-Za-z0-9_-]{1,40}",
+    "nine": r"[A-Za-z0-9]{9}",
+}
 _ONE = {rule: re.compile(shape) for rule, shape in _SHAPES.items()}
 _MANY = {rule: re.compile(rf"(?:{shape}\n)*+") for rule, shape in _SHAPES.items()}
 
@@ -15,7 +21,9 @@ _MANY = {rule: re.compile(rf"(?:{shape}\n)*+") for rule, shape in _SHAPES.items(
 class CallIds:
     def __init__(self, request: Request, target: Target) -> None:
         rule = target.quirks.call_ids
-        self._rule = "word" if target.dialect == "messages" and rule != "nine" else rule
+        self._rule: str = "word" if target.dialect == "messages" and rule != "nine" else rule
+        if rule == "short" and request.dialect == target.dialect == "responses":
+            self._rule = "long"  # Only Chat stops at 40, and xAI's own ids are longer.
         # Some models number their calls afresh in every turn. Their own dialect takes that back; Messages never does.
         self._unique = target.dialect == "messages" or target.dialect != request.dialect
         self._taken: set[str] = set()
