@@ -136,25 +136,23 @@ async def footprint(stage: Stage) -> Figures:
 
 
 async def rescue(stage: Stage) -> Figures:
-    """The first of three providers is at fault. Each router is new, so it finds that out while it is measured."""
+    """The first of three providers is at fault. Each request also goes to a router whose providers are all well."""
     plain = stage.provider.plain
     faults = {"down": stage.provider.down, "answering 503": f"{plain}/broken", "answering 429": f"{plain}/limited"}
     for fault, origin in faults.items():
-        typical, slowest, lost = [], [], 0
-        for first in plain, origin:
-            server, _ = await stage.start(OURS, pointsman_config("chat", [first, plain, plain]))
-            got = []
-            for call in load.calls_for(OURS, Traffic(KB), load.fresh(KB, 300)):
-                got.append(await load.ask(stage.client, server, call))
-                await asyncio.sleep(0.01)  # Long enough in all for a rest to end and the provider to be tried again.
-            stage.stop(server)
-            typical.append(median(answer.seconds for answer in got) * 1000)
-            slowest.append(max(answer.seconds for answer in got) * 1000)
-            lost += sum(not answer.is_right() for answer in got)
+        servers = [(await stage.start(OURS, pointsman_config("chat", [it, plain, plain])))[0] for it in (plain, origin)]
+        calls, twins = load.calls_for(OURS, Traffic(KB), load.fresh(KB, 500)), []
+        for call in calls:
+            twins.append([await load.ask(stage.client, server, call) for server in servers])
+            await asyncio.sleep(0.01)  # Long enough in all for a rest to end and the provider to be tried again.
+        if not (rescued := sum(map(stage.stop, servers))):
+            raise SystemExit(f"No request met the provider that is {fault}.")
+        added = [(faulty.seconds - well.seconds) * 1000 for well, faulty in twins]
+        lost = sum(not answer.is_right() for twin in twins for answer in twin)
         name = f"One provider {fault}"
-        yield Figure(f"{name}: unanswered of {len(got)}", "requests", {OURS: lost}, (Goal(0),))
-        yield Figure(f"{name}: added at the median", "ms", {OURS: typical[1] - typical[0]}, (Goal(50),))
-        yield Figure(f"{name}: slowest request", "ms", {OURS: slowest[1], "all healthy": slowest[0]})
+        yield Figure(f"{name}: unanswered of {len(calls)} ({rescued} rescued)", "requests", {OURS: lost}, (Goal(0),))
+        yield Figure(f"{name}: added at the median", "ms", {OURS: median(added)}, (Goal(50),))
+        yield Figure(f"{name}: added at worst", "ms", {OURS: max(added)})
 
 
 def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:

@@ -56,10 +56,14 @@ class Stage:
                 load.check(server, [answer])
                 return server, time.perf_counter() - server.started
 
-    def stop(self, server: Server) -> None:
+    def stop(self, server: Server) -> int:
+        """Checks Pointsman's ledger, and returns how many of its requests were rescued."""
         server.stop()
-        if server.side == OURS and (rows := totals(server.home / FILE_NAME).calls) != server.answered:
-            raise SystemExit(f"The ledger has {rows} rows for {server.answered} requests.")
+        if server.side != OURS:
+            return 0
+        if (figures := totals(server.home / FILE_NAME)).calls != server.answered:
+            raise SystemExit(f"The ledger has {figures.calls} rows for {server.answered} requests.")
+        return figures.rescued
 
     async def close(self) -> None:
         await self.client.close()
