@@ -64,11 +64,10 @@ def rendered(document: Any, *, stream: bool) -> bytes:
 
 
 def parsed(data: bytes) -> Any:
-    """The reverse of `rendered`, or None."""
-    if data.count(b"[") + data.count(b"{") > _DEEP[2]:
-        return None
+    """The reverse of `rendered`, or None. Like `damaged`, it raises `RecursionError` for a deep document."""
+    text = b"[%b]" % b",".join(sse.payloads(data)) if data.startswith(b"data:") else data
     try:
-        return msgspec.json.decode(b"[%b]" % b",".join(sse.payloads(data)) if data.startswith(b"data:") else data)
+        return msgspec.json.decode(text)
     except ValueError:
         return None
 

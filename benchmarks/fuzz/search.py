@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from random import Random
 from types import FunctionType
 
@@ -70,8 +70,9 @@ def guided(name: str, seconds: int, seed: int) -> None:
         chance = Random(seed)
         if len(data) < 16 or chance.random() < 0.05:
             return chance.randbytes(1) + rendered(chance.choice(fuzzed.samples), stream=fuzzed.streams)
-        if chance.random() < 0.7 and (document := parsed(data[1:])) is not None:
-            return (chance.randbytes(1) + damaged(document, chance, stream=fuzzed.streams))[:most]
+        with suppress(RecursionError):
+            if chance.random() < 0.7 and (document := parsed(data[1:])) is not None:
+                return (chance.randbytes(1) + damaged(document, chance, stream=fuzzed.streams))[:most]
         return bytes(atheris.Mutate(data, most))
 
     for function in gc.get_objects():

@@ -114,3 +114,10 @@ def test_very_many_allowed_tools_are_all_renamed():
     tools = [{"type": "function", "name": f"t.{number}"} for number in range(20_000)]
     body = {"input": "Hi", "tools": tools, "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": tools}}
     assert len(prepare(read("responses", body), target("chat"), SealBook()).tools) == len(tools)
+
+
+def test_very_many_unfinished_free_text_calls_all_arrive():
+    request = read("responses", {"input": "Hi", "tools": [{"type": "custom", "name": "patch"}]})
+    calls = [{"index": n, "id": f"c{n}", "function": {"name": "patch", "arguments": "{"}} for n in range(20_000)]
+    reply = run(relay_for(request, target("chat")), frames(delta("tool_calls", tool_calls=calls)))
+    assert [item["input"] for item in json.loads(reply)["output"]] == ["{"] * len(calls)

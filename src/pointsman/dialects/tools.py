@@ -107,6 +107,8 @@ class Restorer:
     def __init__(self, origins: dict[str, Origin]) -> None:
         self._origins = origins
         self._wrapped: dict[int, list[str]] = {}
+        self._closable: set[int] = set()
+        """Wrapped calls that have had a closing brace since they were last tried."""
 
     def feed(self, events: list[Event]) -> list[Event]:
         restored: list[Event] = []
@@ -114,8 +116,10 @@ class Restorer:
             if type(event) is CallDelta:
                 if event.index in self._wrapped:
                     self._wrapped[event.index].append(event.arguments)
+                    if "}" in event.arguments:
+                        self._closable.add(event.index)
                     continue
-            elif self._wrapped:
+            elif self._closable:
                 restored += self._unwrap(finished=False)
             if type(event) is CallStart and (origin := self._origins.get(event.name)):
                 if origin.custom:
@@ -131,8 +135,8 @@ class Restorer:
 
     def _unwrap(self, *, finished: bool) -> list[Event]:
         deltas: list[Event] = []
-        for index, pieces in list(self._wrapped.items()):
-            text = "".join(pieces)
+        for index in sorted(self._wrapped if finished else self._closable):
+            text = "".join(self._wrapped[index])
             try:
                 text = msgspec.json.decode(text, type=_Input).input
             except (msgspec.DecodeError, RecursionError):
@@ -140,4 +144,5 @@ class Restorer:
                     continue
             deltas.append(CallDelta(index, text))
             del self._wrapped[index]
+        self._closable.clear()
         return deltas
