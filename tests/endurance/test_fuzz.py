@@ -10,6 +10,7 @@ from benchmarks.fuzz.search import search
 from benchmarks.fuzz.targets import TARGETS, Fuzzed
 from pointsman.dialects import SealBook, prepare, read_request
 from pointsman.dialects.failures import classify
+from pointsman.dialects.forwarding import patch
 from pointsman.errors import RequestError, UpstreamError
 from tests.dialects.rig import delta, frames, question, read, relay_for, run, target
 
@@ -121,3 +122,8 @@ def test_very_many_unfinished_free_text_calls_all_arrive():
     calls = [{"index": n, "id": f"c{n}", "function": {"name": "patch", "arguments": "{"}} for n in range(20_000)]
     reply = run(relay_for(request, target("chat")), frames(delta("tool_calls", tool_calls=calls)))
     assert [item["input"] for item in json.loads(reply)["output"]] == ["{"] * len(calls)
+
+
+def test_very_many_nested_settings_are_all_written():
+    settings = {f"k{number}": number for number in range(100_000)}
+    assert patch({}, {f"outer.{name}": value for name, value in settings.items()}) == {"outer": settings}

@@ -15,14 +15,22 @@ Settings = dict[str, object]
 def patch(fields: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, object]:
     """`fields` with each change set, or removed when it is None. An object left empty goes too."""
     body = dict(fields)
+    nested: dict[str, Settings] = {}  # Gathered, so that each inner object is copied once.
     for name, value in changes.items():
         outer, _, inner = name.partition(".")
         if inner and name not in body:
-            name, value = outer, patch(_members(body.get(outer)), {inner: value}) or None
+            nested.setdefault(outer, {})[inner] = value
+            continue
+        nested.pop(name, None)
         if value is None:
             body.pop(name, None)
         else:
             body[name] = value
+    for outer, inner_changes in nested.items():
+        if members := patch(_members(body.get(outer)), inner_changes):
+            body[outer] = members
+        else:
+            body.pop(outer, None)
     return body
 
 
