@@ -1,6 +1,7 @@
 """Every test gets an empty home and an environment with no keys, so none can reach a real provider."""
 
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -9,6 +10,12 @@ from pointsman.terms import DIALECTS
 from pointsman.testing import FakeProvider
 
 _AMBIENT = ("POINTSMAN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "CONTEXT_OVERFLOW_")
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and so would the programs that tests stop with it."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
