@@ -1,12 +1,15 @@
 """The examples: public routing data and our own model-labelled prompts, with every label in one shape."""
 
 import json
-import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from pointsman import signals
+from pointsman.dialects import read_request
 from pointsman.signals.model import Signals, Wording
 from pointsman.terms import DIFFICULTIES, KINDS
 from training import labels
@@ -27,8 +30,8 @@ class Example:
     group: str
     signals: Signals
     wording: Wording
-    row: Row = field(default_factory=dict)
-    language: str = ""
+    row: Row
+    language: str
     kinds: tuple[str, ...] = ()
     difficulties: tuple[str, ...] = ()
     suffices: tuple[float, ...] = ()
@@ -37,18 +40,17 @@ class Example:
 
 
 def load(data: Path) -> list[Example]:
-    examples = [_public(file, row) for file in FILES for row in _rows(data / f"{file}.jsonl")]
+    examples = _steadied([_public(file, row) for file in FILES for row in _rows(data / f"{file}.jsonl")])
     return examples + [example for path in sorted(PROMPTS.glob("*.tsv")) for example in _own(path)]
 
 
-def bucket(name: str, count: int) -> int:
-    return zlib.crc32(name.encode()) % count
+def request(row: Row) -> Row:
+    return {"model": "auto", "messages": row["messages"]}
 
 
-def read(messages: list[Row]) -> tuple[Signals, Wording]:
-    said = [message["content"] for message in reversed(messages) if message["role"] == "user"]
-    steps = sum(message["role"] == "tool" for message in messages)
-    return Signals(tokens=len(json.dumps(messages)) // 4, steps=steps), Wording(said[0], tuple(said[1:5]))
+def _read(row: Row) -> tuple[Signals, Wording]:
+    """Through the router's own reader, so that training sees what the judge will."""
+    return signals.read(read_request("chat", json.dumps(request(row)).encode()), {})
 
 
 def _rows(path: Path) -> list[Row]:
@@ -57,8 +59,8 @@ def _rows(path: Path) -> list[Row]:
 
 
 def _public(file: str, row: Row) -> Example:
-    source = labels.SAME_SOURCE.get(row["source"], row["source"])
-    example = Example(file, source, row["group"], *read(row["messages"]), row, row.get("lang", ""))
+    source: str = labels.SAME_SOURCE.get(row["source"]) or row["source"]
+    example = Example(file, source, row["group"], *_read(row), row, row.get("lang", ""))
     kinds = (row["kind"],) if "kind" in row else labels.KINDS_OF.get(row["group"], labels.KINDS_OF.get(source, ()))
     light = bool(kinds) and set(kinds) <= {"chat", "fetch"}
     flags = {} if source in labels.CONVERSATIONS else {"leaning": False, "go_ahead": False, "correcting": False}
@@ -66,14 +68,28 @@ def _public(file: str, row: Row) -> Example:
         flags["high_risk"] = False
     example = replace(example, kinds=kinds, flags=flags, difficulties=("lookup",) if light else ())
     if "scores" in row:
-        return replace(example, gain=labels.gain(file, row["scores"]))
+        return example
     if file == "tiers-agent":
         return replace(example, suffices=labels.suffices(row["tier"]))
     if file == "tiers-authored" and row["group"] not in labels.UNDERRATED:
         difficulties = labels.DIFFICULTIES_OF_TIER[row["tier"]]
-        return replace(example, suffices=labels.suffices(row["tier"]), difficulties=difficulties)
+        return replace(example, suffices=labels.OPINIONS[row["tier"]], difficulties=difficulties)
     difficulty = "lookup" if light else labels.DIFFICULTY_OF_SOURCE.get(source)
     return _with_priors(example, kinds[0], difficulty) if difficulty else example
+
+
+def _steadied(examples: list[Example]) -> list[Example]:
+    """One right-or-wrong outcome is mostly luck, so each gain is replaced by the mean for its subject."""
+    gains = defaultdict(list)
+    for example in examples:
+        if "scores" in example.row:
+            gains[_subject(example)].append(labels.gain(example.file, example.row["scores"]))
+    means = {subject: fmean(values) for subject, values in gains.items()}
+    return [replace(one, gain=means[_subject(one)]) if "scores" in one.row else one for one in examples]
+
+
+def _subject(example: Example) -> str:
+    return str(example.row.get("subject", example.source))
 
 
 def _own(path: Path) -> Iterator[Example]:
@@ -84,7 +100,8 @@ def _own(path: Path) -> Iterator[Example]:
         kind, difficulty, language, marked, text = fields
         text = text.replace("\\n", "\n")
         flags = {"leaning": kind == "-"} | {flag: flag in marked.split(",") for flag in FLAGS}
-        example = Example(OWN, path.stem, text, *read([{"role": "user", "content": text}]), {}, language, flags=flags)
+        row = {"messages": [{"role": "user", "content": text}]}
+        example = Example(OWN, path.stem, text, *_read(row), row, language, flags=flags)
         if kind == "-":  # With no earlier words to go by, the catch-all is the safe reading.
             kind, difficulty = "work", "standard"
         yield _with_priors(replace(example, kinds=(kind,)), kind, difficulty)

@@ -14,11 +14,11 @@ from pointsman.terms import DIFFICULTIES, KINDS
 from training.corpus import FLAGS, OWN, Example
 from training.student import Student
 from training.teacher import Lexicon
+from training.variation import Variation
 
-EPOCHS = 6
+EPOCHS = 12
 BATCH = 32
 RATE = 3e-3
-PIECE_DROPOUT = 0.1
 SMOOTHING = 0.03
 SHARE = {
     OWN: 1.0,
@@ -29,6 +29,8 @@ SHARE = {
     "outcomes-mmlu": 0.15,
 }
 """How much of each file one epoch draws, so that exam questions do not crowd out requests."""
+RARITY = torch.tensor([1, 1, 1, 2, 2, 2, 3])
+"""The weight of a yes for each tier and flag. Flags are rarely set, and would otherwise be missed."""
 
 
 class Targets(NamedTuple):
@@ -40,41 +42,41 @@ class Targets(NamedTuple):
     gain: Tensor
 
 
-def fit(examples: list[Example], lexicon: Lexicon) -> Weights:
-    torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    vocabulary = lexicon.vocabulary()
-    texts = [np.array(vocabulary.cut(example.wording.words)) for example in examples]
-    targets = _targets(examples)
-    student = Student(lexicon)
-    dense = [value for name, value in student.named_parameters() if not name.startswith("own")]
-    optimizers = [
-        torch.optim.AdamW(dense, RATE, weight_decay=0.05, fused=True),
-        torch.optim.SparseAdam(student.own.parameters(), RATE),
-    ]
-    batches = list(_batches(examples, texts, random))
-    for step, batch in enumerate(batches, 1):
-        outputs = student([_thin(texts[index], random) for index in batch])
-        _loss(outputs, Targets(*(target[batch] for target in targets))).backward()  # type: ignore[no-untyped-call]
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = RATE * min(step / 50, 1.02 - step / len(batches))
-            optimizer.step()
-            optimizer.zero_grad()
-    return student.export()
+class Trainer:
+    def __init__(self, examples: list[Example], lexicon: Lexicon) -> None:
+        self.examples = examples
+        self._lexicon = lexicon
+        self._variation = Variation(lexicon, [example.wording.words for example in examples])
 
+    def fit(self, examples: list[Example]) -> Weights:
+        """Trains a new network on some of `self.examples`."""
+        torch.manual_seed(0)
+        random = np.random.default_rng(0)
+        targets = _targets(examples)
+        student = Student(self._lexicon)
+        dense = [value for name, value in student.named_parameters() if not name.startswith("own")]
+        optimizers = [
+            torch.optim.AdamW(dense, RATE, weight_decay=0.05, fused=True),
+            torch.optim.SparseAdam(student.own.parameters(), RATE),
+        ]
+        batches = list(self._batches(examples, random))
+        for step, batch in enumerate(batches, 1):
+            outputs = student([self._variation.vary(examples[index].wording.words, random) for index in batch])
+            torch.autograd.backward(_loss(outputs, Targets(*(target[batch] for target in targets))))
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = RATE * min(step / 50, 1.02 - step / len(batches))
+                optimizer.step()
+                optimizer.zero_grad()
+        return student.export()
 
-def _batches(examples: list[Example], texts: list[np.ndarray], random: np.random.Generator) -> Iterator[np.ndarray]:
-    shares = np.array([SHARE[example.file] for example in examples])
-    sizes = np.array([len(text) for text in texts])
-    for _ in range(EPOCHS):
-        drawn = np.flatnonzero(random.random(len(examples)) < shares)
-        drawn = drawn[np.argsort(sizes[drawn] * random.uniform(0.4, 2.5, len(drawn)))]  # Like sizes need less padding.
-        batches = np.array_split(drawn, len(drawn) // BATCH)
-        yield from (batches[index] for index in random.permutation(len(batches)))
-
-
-def _thin(text: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    return text[random.random(len(text)) > PIECE_DROPOUT] if len(text) > 6 and random.random() < 0.8 else text
+    def _batches(self, examples: list[Example], random: np.random.Generator) -> Iterator[np.ndarray]:
+        shares = np.array([SHARE[example.file] for example in examples])
+        sizes = np.array([self._variation.size(example.wording.words) for example in examples])
+        for _ in range(EPOCHS):
+            drawn = np.flatnonzero(random.random(len(examples)) < shares)
+            drawn = drawn[np.argsort(sizes[drawn] * random.uniform(0.4, 2.5, len(drawn)))]  # Less padding.
+            batches = np.array_split(drawn, len(drawn) // BATCH)
+            yield from (batches[index] for index in random.permutation(len(batches)))
 
 
 def _targets(examples: list[Example]) -> Targets:
@@ -93,13 +95,15 @@ def _targets(examples: list[Example]) -> Targets:
 
 def _loss(outputs: Tensor, targets: Targets) -> Tensor:
     logits = outputs[:, network.SUFFICES.start : network.GAIN]
-    chances = functional.binary_cross_entropy_with_logits(logits, targets.chances.nan_to_num(), reduction="none")
+    chances = functional.binary_cross_entropy_with_logits(
+        logits, targets.chances.nan_to_num(), reduction="none", pos_weight=RARITY
+    )
     gain = (outputs[:, network.GAIN] - targets.gain.nan_to_num()).square()
     return (
         _class_loss(outputs[:, network.KIND], targets.kinds)
         + 0.5 * _class_loss(outputs[:, network.DIFFICULTY], targets.difficulties)
         + 0.4 * (chances * targets.chances.isfinite()).sum(1)
-        + 2.0 * gain * targets.gain.isfinite()
+        + 8.0 * gain * targets.gain.isfinite()
     ).mean()
 
 

@@ -59,8 +59,10 @@ DIFFICULTIES_OF_TIER = {
     "S": ("standard", "deep"),
 }
 
-UNDERRATED = {"debugging"}
-"""Its authors put every bug at tier B, which the measured agent runs contradict."""
+UNDERRATED = {"debugging", "testing", "comparison", "code-review"}
+"""Categories that their authors put at tier B, whatever the task. For code, the measured agent runs say otherwise."""
+OPINIONS = {"C": (0.93, 0.98, 0.99), "B": (0.2, 0.65, 0.9), "A": (0.03, 0.1, 0.45), "S": (0.02, 0.05, 0.15)}
+"""The chance that C, B and A suffice, given a tier that an author chose but nobody tried."""
 CONVERSATIONS = {"twin-mtrag"}
 """Its turns may or may not lean on earlier ones."""
 MAY_BE_RISKY = {"uncommonroute-bench"}
@@ -81,5 +83,5 @@ def gain(file: str, scores: dict[str, float]) -> float:
 
 
 def suffices(tier: str) -> tuple[float, ...]:
-    """For C, B and A, given the cheapest tier that was enough."""
+    """For C, B and A, given the cheapest tier that was tried and found enough."""
     return tuple(0.97 if ORDER.index(tier) <= index else 0.05 for index in range(3))

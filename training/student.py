@@ -10,9 +10,9 @@ from torch.nn import functional
 from pointsman.judge.builtin.network import OUTPUTS, Weights, pooling
 from training.teacher import MEANING_SIZE, Lexicon
 
-PIECE_SIZE = 16
-HIDDEN_SIZE = 96
-LEVELS = 15
+PIECE_SIZE = 24
+HIDDEN_SIZE = 128
+LEVELS = 31
 """The table holds whole numbers up to this size."""
 
 
@@ -29,7 +29,7 @@ class Student(nn.Module):
 
     def forward(self, texts: list[np.ndarray]) -> Tensor:
         pieces, shares, sizes = _pad(texts)
-        distinct, places = pieces.unique(return_inverse=True)
+        distinct, places = torch.unique(pieces, return_inverse=True)
         vectors = functional.embedding(places, self._shared(self._drop(self.lexicon.meanings[distinct])))
         # Half the texts go without the pieces' own vectors, as text in an unseen language must.
         with_own = torch.rand(len(texts), 1, 1) < 0.5
@@ -52,7 +52,7 @@ class Student(nn.Module):
             self.heads.weight.T.contiguous().numpy(),
             self.heads.bias.detach().numpy(),
             light_bar=np.array(0.5, np.float32),
-            material=np.zeros(3, np.float32),
+            material=np.array(0, np.float32),
         )
 
     def _shared(self, meanings: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from pointsman.judge.builtin.pieces import Vocabulary
 
 Floats = NDArray[np.float32]
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the arrays, the heads or the cutting of text change meaning."""
 
 # Where each head sits among the outputs. All are logits but GAIN.
@@ -33,7 +33,7 @@ class Weights(NamedTuple):
     light_bar: Floats
     """One number: how likely chat and fetch must be, together, before either is chosen."""
     material: Floats
-    """What supplied material adds to the logit that each tier suffices."""
+    """One number: what supplied material adds to the logit that a tier suffices."""
 
     def save(self, path: Path) -> None:
         np.savez(path, format=FORMAT, **self._asdict())
@@ -58,7 +58,7 @@ def pooling(count: int) -> tuple[Floats, Floats]:
 class Network:
     def __init__(self, weights: Weights) -> None:
         self.light_bar = float(weights.light_bar)
-        self.material: list[float] = weights.material.tolist()
+        self.material = float(weights.material)
         self._weights = weights
         self._vocabulary = Vocabulary(weights.hashes, weights.lengths)
 

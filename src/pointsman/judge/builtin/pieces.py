@@ -1,7 +1,7 @@
 """Cuts text in any script into the word pieces that the network knows.
 
 Every substring short enough to be a piece is hashed and looked up at once, so the cost is a dozen NumPy calls
-whatever the language, and the vocabulary is two flat arrays rather than 100,000 Python strings.
+whatever the language, and the vocabulary is two flat arrays rather than 300,000 Python strings.
 """
 
 import unicodedata
@@ -13,7 +13,7 @@ OPENING, CLOSING = 448, 192
 """How many characters are read from each end. People ask before or after what they paste, rarely inside it."""
 WINDOW = OPENING + CLOSING
 LONGEST_PIECE = 12
-SLOT_BITS = 20
+SLOT_BITS = 21
 
 _BASE = 0x9E3779B97F4A7C15
 _SHIFT = np.uint64(64 - SLOT_BITS)
@@ -48,6 +48,14 @@ def substring_hashes(text: str) -> NDArray[np.uint64]:
     return hashes
 
 
+def within_a_word(text: str) -> NDArray[np.bool_]:
+    """Laid out as the hashes are: whether the substring has no space after its first character, as no piece has."""
+    spaces = np.frombuffer((text + _PADDING).encode("ascii", "replace"), np.uint8) == ord(" ")
+    words = np.add.accumulate(spaces, dtype=np.int16)
+    same: NDArray[np.bool_] = np.ndarray((LONGEST_PIECE, len(text)), np.int16, words, 0, (2, 2)) == words[: len(text)]
+    return same
+
+
 def slots(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
     return (hashes >> _SHIFT).view(np.int64)
 
@@ -63,10 +71,13 @@ class Vocabulary:
 
     def cut(self, text: str) -> list[int]:
         """The rows of the pieces in the window of `text`, taking the longest match each time. Never empty."""
-        hashes = substring_hashes(window(text))
-        rows = self._rows.take(slots(hashes))
-        rows *= self._hashes.take(rows) == hashes
-        longest = np.maximum.reduce(rows).tolist()
+        text = window(text)
+        hashes = substring_hashes(text)
+        places = slots(hashes)
+        places *= within_a_word(text)  # The rest would only be looked up in vain, all over tables of megabytes.
+        rows = self._rows.take(places, mode="wrap")
+        rows *= self._hashes.take(rows, mode="wrap") == hashes
+        longest = np.maximum.reduce(rows).data
         pieces, lengths, at, end = [], self._lengths, 0, len(longest)
         while at < end:
             row = longest[at]

@@ -17,18 +17,18 @@ from pointsman.judge.verdict import Verdict
 from pointsman.signals.model import Signals, Wording
 from pointsman.terms import DIFFICULTIES, KINDS, Difficulty, Effort
 
-CODE, CHAT = KINDS.index("code"), KINDS.index("chat")  # Kinds from CHAT on are the light ones.
+CODE, WORK, CHAT = map(KINDS.index, ("code", "work", "chat"))  # KINDS runs from the most demanding to the lightest.
 EFFORT: dict[Difficulty, Effort] = {"lookup": "low", "standard": "medium", "deep": "high"}
 
 # These are set, not fitted: the public outcomes hold too few tool loops, and pooled sources teach length backwards.
+SLIGHT = -4.0
+"""The logit of a 2% chance."""
 MATERIAL_TOKENS = 250
 FAILED_STEP = 0.5
 """What each failed tool step takes from the logit that a tier suffices, and adds to that of need."""
 MOST_FAILED_STEPS = 4
-NEED_PER_GAIN = 5.0
-NEED_PER_LOG_LENGTH = 0.35
-NEED_CENTRE = 3.0
-LONGEST_COUNTED = 2000
+USUAL_GAIN, NEED_PER_GAIN = 0.25, 5.0
+USUAL_LENGTH, NEED_PER_LOG_LENGTH, MORE_IF_EXACT = 150, 0.45, 0.35
 
 
 def verdict(network: Network, signals: Signals, wording: Wording) -> Verdict:
@@ -39,20 +39,17 @@ def verdict(network: Network, signals: Signals, wording: Wording) -> Verdict:
     levels = task[DIFFICULTY]
     difficulty = DIFFICULTIES[levels.index(max(levels))]
     trouble = FAILED_STEP * min(signals.failed_steps, MOST_FAILED_STEPS)
-    help_ = material(signals, kinds)
-    c, b, a = (
-        sigmoid(own + help_ * shift - trouble) for own, shift in zip(task[SUFFICES], network.material, strict=True)
-    )
-    length = math.log(min(len(words), LONGEST_COUNTED) + 1)
+    shift = network.material * material(signals, wording, kinds) - trouble
+    c, b, a = (sigmoid(logit + shift) for logit in task[SUFFICES])
     return Verdict(
         judge="builtin",
         kind=KINDS[kind],
         difficulty=difficulty,
         effort="none" if kind == CHAT and difficulty == "lookup" else EFFORT[difficulty],
-        need=sigmoid(NEED_PER_GAIN * task[GAIN] + NEED_PER_LOG_LENGTH * length - NEED_CENTRE + trouble),
+        need=sigmoid(need(task[GAIN], len(words), kinds[CODE]) + trouble),
         confidence=kinds[kind],
         suffices=(min(c, b, a), min(b, a), a),
-        go_ahead=newest[GO_AHEAD] > 0 and newest[LEANING] > 0,
+        go_ahead=bool(wording.words) and newest[GO_AHEAD] > 0 and leans(newest),
         correcting=newest[CORRECTING] > 0,
         high_risk=task[HIGH_RISK] > 0,
     )
@@ -60,12 +57,21 @@ def verdict(network: Network, signals: Signals, wording: Wording) -> Verdict:
 
 def find_task(network: Network, wording: Wording, newest: list[float]) -> tuple[str, list[float]]:
     """The newest words that state a task, and their outputs. "Do it", "still broken" and "why?" state none."""
-    if newest[LEANING] > 0:
-        for words in wording.earlier:
+    if leans(newest) or not wording.words:
+        for words in filter(None, wording.earlier):
             outputs = network.read(words)
-            if outputs[LEANING] <= 0:
+            if not leans(outputs):
                 return words, outputs
     return wording.words, newest
+
+
+def leans(outputs: list[float]) -> bool:
+    """Doubt goes up either way. What looks like code or research stands alone, or "why does it hang?" could be
+    judged by a "hi" before it. What looks light leans on slight evidence: "looks good" may start the hard part.
+    """
+    kinds = outputs[KIND]
+    kind = kinds.index(max(kinds))
+    return kind >= WORK and outputs[LEANING] > (SLIGHT if kind >= CHAT else 0)
 
 
 def choose_kind(kinds: list[float], light_bar: float) -> int:
@@ -75,11 +81,18 @@ def choose_kind(kinds: list[float], light_bar: float) -> int:
     return kinds.index(max(kinds[:CHAT]))
 
 
-def material(signals: Signals, kinds: list[float]) -> float:
+def material(signals: Signals, wording: Wording, kinds: list[float]) -> float:
     """From 0 to 1: how far this is reading supplied text, with no tools to use and no code to get right."""
-    if signals.tools or signals.steps or signals.tokens < MATERIAL_TOKENS:
+    supplied = signals.tokens - len(wording.words)  # In some scripts the words take a token for each character.
+    if signals.tools or signals.steps or supplied < MATERIAL_TOKENS:
         return 0.0
     return 1 - kinds[CODE]
+
+
+def need(gain: float, length: int, exact: float) -> float:
+    """A logit. Length counts most where the answer must be exact, since each further condition can be missed."""
+    slope = NEED_PER_LOG_LENGTH + MORE_IF_EXACT * exact
+    return NEED_PER_GAIN * (gain - USUAL_GAIN) + slope * math.log((length + 1) / USUAL_LENGTH)
 
 
 def softmax(logits: list[float]) -> list[float]:
