@@ -1,7 +1,7 @@
 """The network: a vector for each word piece, four ways of pooling them, one hidden layer, and the heads."""
 
 import math
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Weights(NamedTuple):
             return cls(*(arrays[name] for name in cls._fields))
 
 
-@cache  # Bounded: a window holds at most one piece per character.
+@lru_cache(maxsize=256)
 def pooling(count: int) -> tuple[Floats, Floats]:
     """For `count` pieces: the weight of each in the whole, the opening and the close; then the size and a constant."""
     at = np.arange(count)
