@@ -11,6 +11,7 @@ from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from msgspec.structs import replace
 from yarl import URL
 
@@ -23,10 +24,20 @@ ERRORS = (UpstreamError, aiohttp.ClientError, OSError, ValueError)
 """What a call may raise. ValueError is how the library refuses a URL or a header value."""
 
 _ERROR_BYTES = 1 << 20
+_PIECE = 1 << 16
 _SHORTEST_SECRET = 6  # Replacing a placeholder key such as "x" would garble the message.
 _url = lru_cache(maxsize=1024)(URL)
 _dialled: ContextVar[list[bool]] = ContextVar("dialled")
 """Gains an item when this call opens a connection of its own."""
+
+
+class _InPieces(aiohttp.BytesPayload):
+    """A TLS connection keeps a buffer as large as its largest write for as long as it stays open."""
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        body = memoryview(await self.as_bytes())[:content_length]
+        for at in range(0, len(body), _PIECE):
+            await writer.write(body[at : at + _PIECE])
 
 
 class Pool:
@@ -58,7 +69,7 @@ class Pool:
                 response = await self._session.request(
                     method,
                     address,
-                    data=body,
+                    data=_InPieces(body) if body and len(body) > _PIECE and address.scheme == "https" else body,
                     headers=headers,
                     allow_redirects=False,  # A redirect could carry a key to another host.
                     proxy=None if provider.local else self._proxy(address),

@@ -1,0 +1,65 @@
+"""A provider behind TLS. Trusted certificates are read once in a process, so each call is made from a new one."""
+
+import datetime
+import ipaddress
+import json
+import os
+import ssl
+import subprocess
+import sys
+import threading
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+TEXT = " ".join(map(str, range(60_000)))
+CALL = """
+import sys, pointsman
+config = {"providers": {"lab": {"base_url": sys.argv[1]}}, "models": ["lab@m"]}
+try:
+    reply = pointsman.Router.load(config).complete({"messages": [{"role": "user", "content": sys.stdin.read()}]})
+    print(reply.body["choices"][0]["message"]["content"])
+except pointsman.UpstreamError as error:
+    print(error)
+"""
+
+
+class Digest(BaseHTTPRequestHandler):
+    def do_POST(self):
+        text = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"][0]["content"]
+        message = {"role": "assistant", "content": sha256(text.encode()).hexdigest()}
+        body = json.dumps({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}).encode()
+        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=provider"), datetime.timedelta(days=1)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    signed = draft.add_extension(names, critical=False).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (path := tmp_path / "provider.pem").write_bytes(signed.public_bytes(pem) + secret)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("trusted", "printed"), [(True, sha256(TEXT.encode()).hexdigest()), (False, "CERTIFICATE_VERIFY_FAILED")]
+)
+def test_a_large_request_arrives_whole_and_only_at_a_trusted_provider(certificate, trusted, printed):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    environment = {**os.environ, "SSL_CERT_FILE": str(certificate)} if trusted else None
+    with ThreadingHTTPServer(("127.0.0.1", 0), Digest) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        command = [sys.executable, "-c", CALL, f"https://127.0.0.1:{server.server_port}"]
+        done = subprocess.run(command, input=TEXT, env=environment, capture_output=True, text=True)
+        server.shutdown()
+    assert printed in done.stdout, done.stderr
