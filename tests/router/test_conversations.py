@@ -70,7 +70,8 @@ def test_the_decision_model_prunes_unless_the_user_chose_a_local_model(rig, fake
 
 def test_the_delegate_note_ends_the_instructions_that_stay_the_same(rig, fake):
     router = rig(TIERS, policy="ladder", providers={"two": {"open_weights": True}}, roles={"standard": "two@mid"})
-    router.ask(messages=[system("Stable."), system("Volatile."), *chat(TASK)["messages"]], pointsman={"mode": "chat"})
+    intent = {"mode": "chat", "difficulty": "standard"}
+    router.ask(messages=[system("Stable."), system("Volatile."), *chat(TASK)["messages"]], pointsman=intent)
     stable, volatile = (message["content"] for message in fake.received[0].body["messages"][:2])
     assert (stable.startswith("Stable.\n\n"), "strong tier" in stable, volatile) == (True, True, "Volatile.")
 
