@@ -10,6 +10,7 @@ import pytest
 
 import pointsman
 from pointsman import AsyncRouter, PointsmanError, RequestError, Router, UpstreamError, Usage
+from pointsman.ledger import history
 from pointsman.testing import Fail, Say
 from tests.support.rig import configure, eventually, wire_request
 
@@ -141,3 +142,21 @@ for _ in range(2):
 """
     done = subprocess.run([sys.executable, "-W", "error", "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout.split(), done.stderr) == (["one@a", "one@a"], "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
+def test_a_forked_child_is_told_to_load_its_own_router_and_repeats_no_row(config, home):
+    code = f"""
+import os, sys, pointsman
+router = pointsman.Router.load({config!r})
+router.complete({HELLO!r})
+if os.fork() == 0:
+    try:
+        router.complete({HELLO!r})
+    except pointsman.PointsmanError as error:
+        sys.exit(print(error))
+os.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=60)
+    assert "Load one in each process" in done.stdout
+    assert len(history.recent(home / "ledger.db", 10)) == 1

@@ -4,6 +4,7 @@ import atexit
 import logging
 import os
 import sqlite3
+import sys
 import threading
 import weakref
 from contextlib import suppress
@@ -29,6 +30,8 @@ IDLE_ROUNDS = 50
 """The thread ends after this many rounds with nothing to write, and the next row starts another."""
 
 _ledgers: "weakref.WeakSet[Ledger]" = weakref.WeakSet()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_ledgers.clear)  # Or a child would write its parent's queued rows again at exit.
 
 
 class Ledger:

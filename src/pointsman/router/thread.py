@@ -29,6 +29,9 @@ class LoopThread:
                 self._loop, self._stop = _new_loop(), asyncio.Event()
                 self._thread = threading.Thread(target=self._serve, name="pointsman", daemon=True)
                 self._thread.start()
+            elif not self._thread.is_alive():  # A fork copies no threads, so the call would wait for ever.
+                work.close()
+                raise PointsmanError("This router was in use before the process forked. Load one in each process.")
             future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result()
@@ -55,7 +58,7 @@ class LoopThread:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        if self._thread:
+        if self._thread and self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._stop.set)
             if self._thread is not threading.current_thread():
                 self._thread.join()
