@@ -7,7 +7,7 @@ import pytest
 from pointsman.gateway.call import Call
 from pointsman.money import NANO, nanos
 from pointsman.testing import Fail, FakeProvider
-from tests.support.gateway import OWN_KEY
+from tests.support.gateway import OWN_KEY, Gateway
 from tests.support.rig import TOKEN, Rig
 
 BIG, SPARE = "raw-big-0501", "raw-spare-0503"
@@ -95,3 +95,14 @@ def test_a_gateway_and_a_bare_endpoint_are_sent_the_same_session(gw, fake, home,
         )
         assert headers.keys() == plain.headers.keys()
         assert "pointsman" not in " ".join([*headers, *body])
+
+
+def test_a_key_removed_behind_the_routers_back_is_reported_and_recorded_as_credits(fake, home, rig):
+    with Gateway(fake, home) as gateway:
+        gateway.put_own_key()
+        router = rig({}, providers={"team": gateway.provider()})
+        router.ask(model="big")
+        gateway.http.delete("/v1/byok/keys/north")
+        reasons = [router.ask(model="big").headers["x-pointsman-reason"] for _ in range(2)]
+        assert ["credits paid" in reason for reason in reasons] == [True, False]
+        assert [router.row(n).payer for n in range(3)] == ["own_key", "credits", "credits"]

@@ -50,7 +50,7 @@ class Call:
         self._move_to(model)
 
     def _move_to(self, model: Model) -> None:
-        self.model = model
+        self.model, self.payer = model, model.payer
         self._manner = self._engine.memory.manner(model)
         self._tried_keys: set[int] = set()
         self._key = 0
@@ -113,8 +113,19 @@ class Call:
         exchange = Exchange(provider, keys[self._key], self._relay, journal.settings.config.timeouts)
         await exchange.open(engine.client, outbound, self._headers)
         self._notes += outbound.notes
+        if provider.gateway:
+            self._note_payer(exchange)
         del self._request, self.outbound  # No other attempt can follow, and a stream may last for minutes.
         return exchange
+
+    def _note_payer(self, exchange: Exchange) -> None:
+        """The user's key may have been removed from the gateway since it listed its models."""
+        if self._journal.signals.billing == "credits":
+            self.payer = "credits"
+        elif self.payer == "own_key" and exchange.header("x-pointsman-payer") == "credits":
+            self.payer = "credits"
+            self._notes.append(f"the gateway no longer has your key for {self.model.vendor}, so credits paid")
+            self._engine.deployment.invalidate(self.model.provider.name)
 
     async def _check(self, key: str) -> None:
         """Fails as the provider should, where sending is pointless or would go wrong silently."""

@@ -22,7 +22,6 @@ from pointsman.router.choice import Choice
 from pointsman.router.engine import Engine
 from pointsman.router.side import SideCalls
 from pointsman.shrink import Shrunk, shrink
-from pointsman.terms import Billing, Payer
 from pointsman.upstream import Exchange
 
 CANCELLED = 499
@@ -126,7 +125,7 @@ class Run:
             status=status,
             error=code,
             model=served.name if served else "",
-            payer=_payer(served, signals.billing) if served else None,
+            payer=self._call.payer if served else None,
             usage=usage,
             cost=journal.cost(),
             top_model=top.name if top else "",
@@ -152,10 +151,6 @@ async def _shrink(choice: Choice, request: Request, step: Shrink, model: Model) 
         words=journal.wording.words,
         private=pins.private(journal.signals, settings.registry, choice.situation),
     )
-
-
-def _payer(model: Model, billing: Billing | None) -> Payer:
-    return "credits" if model.provider.gateway and billing == "credits" else model.payer
 
 
 def _outcome(error: BaseException | None) -> tuple[int, str]:

@@ -89,6 +89,9 @@ class Exchange:
         finally:
             dog.waiter = None  # Time spent waiting for a slow caller is not the provider's silence.
 
+    def header(self, name: str) -> str | None:
+        return self._response.headers.get(name) if self._response else None
+
     async def aclose(self) -> None:
         """Hangs up on the provider, if it is still talking."""
         self._dog.stop()
