@@ -1,6 +1,5 @@
 """Calls to the endpoint under test."""
 
-import asyncio
 from typing import TypeVar
 
 import msgspec
@@ -8,17 +7,14 @@ from msgspec import Struct
 
 from pointsman.catalog.model import Provider
 from pointsman.conformance import wire
-from pointsman.dialects.relay import MAX_REPLY
 from pointsman.dialects.sse import payloads
 from pointsman.errors import UpstreamError
-from pointsman.upstream import Client, pool
+from pointsman.upstream import Client
 
 Shape = TypeVar("Shape")
 
 OUTPUT_CAP = 2048
 """Room for a reasoning model to think first, and a bound on what a run can cost."""
-_OWN_CONNECTION = {"connection": "close"}
-"""Some servers drop a connection after a stream without saying so, which would fail the next check."""
 
 
 class Unmet(Exception):
@@ -73,14 +69,7 @@ class Probe(Struct):
         return await self._send({**body, self.cap_field: OUTPUT_CAP})
 
     async def _send(self, body: object) -> tuple[str, bytes]:
-        [key] = await self.client.keys.of(self.provider)
-        data = msgspec.json.encode(body)
-        call = self.client.open(self.provider, "POST", "/chat/completions", key, body=data, headers=_OWN_CONNECTION)
-        try:
-            async with asyncio.timeout(self.timeout), await call as response:
-                return response.content_type, await pool.read_up_to(response, MAX_REPLY)
-        except pool.ERRORS as error:
-            raise pool.upstream_error(error, self.provider, key) from None
+        return await self.client.fetch(self.provider, "POST", "/chat/completions", body=body, timeout=self.timeout)
 
 
 def _read(body: bytes, shape: type[Shape]) -> Shape:

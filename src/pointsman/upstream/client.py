@@ -50,7 +50,13 @@ class Client:
         body: object = None,
         timeout: float,
     ) -> bytes:
-        """One small call outside the inference dialects, with the provider's first key unless one is given."""
+        """The body alone of `fetch`."""
+        return (await self.fetch(provider, method, path, key=key, body=body, timeout=timeout))[1]
+
+    async def fetch(
+        self, provider: Provider, method: str, path: str, *, key: str | None = None, body: object = None, timeout: float
+    ) -> tuple[str, bytes]:
+        """The content type and body of one small call, with the provider's first key unless one is given."""
         from pointsman.upstream import pool
 
         if key is None:
@@ -58,7 +64,7 @@ class Client:
         data = None if body is None else msgspec.json.encode(body)
         try:
             async with asyncio.timeout(timeout), await self.open(provider, method, path, key, body=data) as response:
-                return await pool.read_up_to(response, MAX_REPLY)
+                return response.content_type, await pool.read_up_to(response, MAX_REPLY)
         except pool.ERRORS as error:
             raise pool.upstream_error(error, provider, key) from None
 
