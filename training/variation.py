@@ -19,7 +19,7 @@ _NO_MARKS = str.maketrans("", "", "?.!,？。！，؟।¿")
 class Variation:
     def __init__(self, lexicon: Lexicon, texts: list[str]) -> None:
         vocabulary = lexicon.vocabulary()
-        self._cuts = {text: [np.array(vocabulary.cut(form)) for form in (text, _repunctuated(text))] for text in texts}
+        self._cuts = {text: [vocabulary.cut(form) for form in (text, _repunctuated(text))] for text in texts}
         used = np.unique(np.concatenate([cut for cuts in self._cuts.values() for cut in cuts]))
         self._dictionaries = _dictionaries(lexicon, [row for row in used if lexicon.pieces[row].strip().isalpha()])
 

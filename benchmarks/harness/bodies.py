@@ -2,6 +2,8 @@
 
 import random
 from functools import cache
+from pydoc_data.topics import topics
+from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 import msgspec
@@ -79,7 +81,7 @@ def conversation(size: int, seed: int) -> Conversation:
     dice = random.Random(seed)
     ticket = f"{TICKET}{dice.getrandbits(48):012x}"
     if size < 100_000:
-        words = f"{_ask(dice)}\n\n{_prose(dice, size // 8)} {ticket}"
+        words = f"{_ask(dice)}\n\n{_pasted(dice, size * 3 // 4)} {ticket}"
         return Conversation("You are a helpful assistant.", [], [Round(words, [], "")], ticket)
     system, tools, outputs = _stock()
     left, rounds = (size - 50_000) // STEP_BYTES, []
@@ -95,6 +97,19 @@ def conversation(size: int, seed: int) -> Conversation:
 
 def _prose(dice: random.Random, words: int) -> str:
     return " ".join(dice.choices(_WORDS, k=words)).capitalize() + "."
+
+
+def _pasted(dice: random.Random, size: int) -> str:
+    """Real English from Python's manual. The judge remembers words, so one in ten is made up and never comes again."""
+    start = dice.randrange(len(_manual()) - size)
+    words = _manual()[start : start + size].split()
+    made_up = ("".join(dice.choices(ascii_lowercase, k=7)) if dice.random() < 0.1 else word for word in words)
+    return " ".join(made_up)[:size]
+
+
+@cache
+def _manual() -> str:
+    return " ".join(word for text in topics.values() for word in text.split() if len(word) < 30)
 
 
 def _ask(dice: random.Random) -> str:

@@ -24,11 +24,13 @@ def longest_first(text):
         text = text[len(PIECES[row]) :]
 
 
-def test_cutting_takes_the_longest_piece_each_time():
+@pytest.mark.parametrize("memory", [0, 2000, 10**9])
+def test_cutting_takes_the_longest_piece_each_time_however_many_words_are_remembered(monkeypatch, memory):
+    monkeypatch.setattr("pointsman.judge.builtin.pieces._MOST_KNOWN_BYTES", memory)
     cutter, draw = vocabulary(), random.Random(0)
     for _ in range(300):
         text = "".join(draw.choices([*PIECES, "死", "\0", "\n", "A", "\ud800"], k=draw.choice([0, 1, 5, 40, 400])))
-        assert cutter.cut(text) == list(longest_first(window(text)))
+        assert cutter.cut(text).tolist() == list(longest_first(window(text)))
 
 
 def test_case_width_and_spacing_are_folded():

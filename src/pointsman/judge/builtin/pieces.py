@@ -1,10 +1,12 @@
 """Cuts text in any script into the word pieces that the network knows.
 
-Every substring short enough to be a piece is hashed and looked up at once, so the cost is a dozen NumPy calls
-whatever the language, and the vocabulary is two flat arrays rather than 300,000 Python strings.
+In words that have not been met before, every substring short enough to be a piece is hashed and looked up at once. So
+the cost is a dozen NumPy calls in any language, and the vocabulary is two flat arrays rather than 300,000 strings.
 """
 
 import unicodedata
+from array import array
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ WINDOW = OPENING + CLOSING
 LONGEST_PIECE = 12
 SLOT_BITS = 21
 
+_MOST_KNOWN_BYTES = 4 << 20
 _BASE = 0x9E3779B97F4A7C15
 _SHIFT = np.uint64(64 - SLOT_BITS)
 _POWERS = np.full(WINDOW + LONGEST_PIECE + 1, _BASE, np.uint64).cumprod()
@@ -68,19 +71,33 @@ class Vocabulary:
         self._lengths = lengths.tobytes()
         self._rows = np.zeros(1 << SLOT_BITS, np.int32)
         self._rows[slots(hashes)] = np.arange(len(hashes), dtype=np.int32)
+        self._known: dict[str, bytes] = {}
+        """The rows of words that have been cut before. No piece reaches across a space."""
+        self._known_bytes = 0
 
-    def cut(self, text: str) -> list[int]:
+    def cut(self, text: str) -> NDArray[np.int64]:
         """The rows of the pieces in the window of `text`, taking the longest match each time. Never empty."""
-        text = window(text)
+        words = window(text).split(" ")[1:]
+        if self._known_bytes > _MOST_KNOWN_BYTES:
+            self._known, self._known_bytes = {}, 0  # Not cleared, since another thread may be reading it.
+        known = self._known
+        if new := list(filterfalse(known.__contains__, words)):
+            self._learn(new, known)
+        return np.frombuffer(b"".join(map(known.__getitem__, words)), np.int64)
+
+    def _learn(self, words: list[str], known: dict[str, bytes]) -> None:
+        text = " " + " ".join(words)
         hashes = substring_hashes(text)
         places = slots(hashes)
         places *= within_a_word(text)  # The rest would only be looked up in vain, all over tables of megabytes.
         rows = self._rows.take(places, mode="wrap")
         rows *= self._hashes.take(rows, mode="wrap") == hashes
-        longest = np.maximum.reduce(rows).data
-        pieces, lengths, at, end = [], self._lengths, 0, len(longest)
-        while at < end:
-            row = longest[at]
-            pieces.append(row)
-            at += lengths[row]
-        return pieces
+        longest, lengths, at, end = np.maximum.reduce(rows).data, self._lengths, 0, 0
+        for word in words:
+            pieces, end = array("q"), end + len(word) + 1
+            while at < end:
+                row = longest[at]
+                pieces.append(row)
+                at += lengths[row]
+            known[word] = pieces.tobytes()
+        self._known_bytes += 120 * len(words) + 8 * len(text)
