@@ -38,9 +38,7 @@ def test_every_export_exists():
 
 
 def test_importing_loads_nothing_heavy():
-    code = (
-        "import sys; from pointsman import Router; print(*{'numpy', 'aiohttp', 'uvicorn', 'rich'} & set(sys.modules))"
-    )
+    code = "import sys; from pointsman import Router; print(*{'numpy', 'uvicorn', 'rich'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
 

@@ -50,7 +50,7 @@ def certificate(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("trusted", "printed"), [(True, sha256(TEXT.encode()).hexdigest()), (False, "CERTIFICATE_VERIFY_FAILED")]
+    ("trusted", "printed"), [(True, sha256(TEXT.encode()).hexdigest()), (False, "self-signed certificate")]
 )
 def test_a_large_request_arrives_whole_and_only_at_a_trusted_provider(certificate, trusted, printed):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

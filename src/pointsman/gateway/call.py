@@ -160,7 +160,7 @@ class Call:
             self._settle("cancelled", relay.usage)
             raise
         finally:
-            await exchange.aclose()
+            exchange.close()
 
     def _settle(self, outcome: str, usage: Usage) -> Awaitable[int | None]:
         """The first outcome stands."""

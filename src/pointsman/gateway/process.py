@@ -9,7 +9,6 @@ import threading
 from multiprocessing.connection import wait
 from pathlib import Path
 
-import pointsman.upstream.pool  # noqa: F401 - loaded now, so that the first call does not wait for it
 from pointsman.config import Source
 from pointsman.errors import PointsmanError
 from pointsman.gateway.app import GatewayApp

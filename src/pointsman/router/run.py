@@ -79,7 +79,7 @@ class Run:
             whole = exchange.done or not usage.estimated
             self._record(self._call.model, usage, exchange.error if whole else error or asyncio.CancelledError())
         finally:
-            await exchange.aclose()
+            exchange.close()
 
     @property
     def began(self) -> bool:

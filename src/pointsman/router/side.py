@@ -49,7 +49,7 @@ class SideCalls:
         except TimeoutError:
             raise UpstreamError(Failure("timeout", f"{model.name} gave no answer within {timeout:g} s")) from None
         call.settle(exchange)
-        await exchange.aclose()
+        exchange.close()
         return chat.decode_reply(exchange.first)
 
     async def consult(self, model: Model, body: dict[str, Any], timeout: float) -> dict[str, Any]:

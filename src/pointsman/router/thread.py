@@ -72,7 +72,7 @@ class LoopThread:
 
 def _new_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
-        return asyncio.new_event_loop()
+        return asyncio.SelectorEventLoop()
     import uvloop
 
     return uvloop.new_event_loop()

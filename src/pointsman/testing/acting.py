@@ -56,6 +56,9 @@ async def _say(say: Say, request: Request, send: Send) -> None:
         case "cut":
             await write(b"", more=False)
         case "error":
+            await asyncio.sleep(
+                0.05 * bool(say.after)
+            )  # In one read with the content, it would come before any is shown.
             await write(
                 codec.error_event(PointsmanError("Overloaded", status=529, code="overloaded"), request), more=False
             )

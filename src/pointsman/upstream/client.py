@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from contextlib import closing
+from email.utils import formatdate
 
 import msgspec
 
 from pointsman.catalog.model import Provider
+from pointsman.dialects.failures import classify
 from pointsman.dialects.relay import MAX_REPLY
-from pointsman.errors import UpstreamError
+from pointsman.errors import Failure, UpstreamError
+from pointsman.upstream.faults import redacted
 from pointsman.upstream.keys import Keys
-
-if TYPE_CHECKING:
-    from aiohttp import ClientResponse
-
-    from pointsman.upstream.pool import Pool
+from pointsman.upstream.pool import Pool
+from pointsman.upstream.transfer import Silence, Transfer
 
 _NO_HEADERS: Mapping[str, str] = {}
+_ERROR_BYTES = 1 << 20
 
 
 class Client:
@@ -30,15 +31,24 @@ class Client:
         method: str,
         path: str,
         key: str,
+        deadline: float,
         *,
         body: bytes | None = None,
         headers: Mapping[str, str] = _NO_HEADERS,
         connect: float = 10,
-    ) -> "ClientResponse":
-        """A successful reply, for the caller to read and release. `path` follows the base URL, or is a URL itself."""
+    ) -> Transfer:
+        """A successful reply, for the caller to read and close. `path` follows the base URL, or is a URL itself."""
         pool = self._pools.get(asyncio.get_running_loop()) or await self._new_pool()
         url = path if path.startswith("http") else provider.base_url + path
-        return await pool.open(provider, method, url, _headers(provider, key, headers), body, connect)
+        transfer = pool.send(provider, method, url, _headers(provider, key, headers), body, connect)
+        try:
+            await transfer.arrival(deadline)
+            if transfer.status >= 300:
+                raise UpstreamError(await _refusal(transfer, deadline))
+        except BaseException:
+            transfer.close()
+            raise
+        return transfer
 
     async def json(
         self,
@@ -57,16 +67,18 @@ class Client:
         self, provider: Provider, method: str, path: str, *, key: str | None = None, body: object = None, timeout: float
     ) -> tuple[str, bytes]:
         """The content type and body of one small call, with the provider's first key unless one is given."""
-        from pointsman.upstream import pool
-
         if key is None:
             key = (await self.keys.of(provider))[0]
         data = None if body is None else msgspec.json.encode(body)
+        deadline = asyncio.get_running_loop().time() + timeout
         try:
-            async with asyncio.timeout(timeout), await self.open(provider, method, path, key, body=data) as response:
-                return response.content_type, await pool.read_up_to(response, MAX_REPLY)
-        except pool.ERRORS as error:
-            raise pool.upstream_error(error, provider, key) from None
+            with closing(await self.open(provider, method, path, key, deadline, body=data)) as transfer:
+                reply = await transfer.read_up_to(MAX_REPLY, deadline)
+                return transfer.headers().get("content-type", "").partition(";")[0].strip().lower(), reply
+        except Silence:
+            raise UpstreamError(Failure("timeout", f"{provider.name} did not answer in time")) from None
+        except UpstreamError as error:
+            raise redacted(error, provider, key) from None
 
     async def answers(self, provider: Provider, timeout: float) -> bool:
         """A health check. A server with no model listing has still answered."""
@@ -80,13 +92,19 @@ class Client:
         if pool := self._pools.pop(asyncio.get_running_loop(), None):
             await pool.life.aclose()
 
-    async def _new_pool(self) -> "Pool":
-        from pointsman.upstream.pool import Pool
-
+    async def _new_pool(self) -> Pool:
         self._pools = {loop: pool for loop, pool in self._pools.items() if not loop.is_closed()}
         pool = self._pools[asyncio.get_running_loop()] = Pool()
         await anext(pool.life)
         return pool
+
+
+async def _refusal(transfer: Transfer, deadline: float) -> Failure:
+    if (status := transfer.status) < 400:
+        message = f"it answered {status}, a redirect, which is never followed: correct its base_url"
+        return Failure("overloaded", message, status=status, waiting_helps=False)
+    headers = {"date": formatdate(usegmt=True), **transfer.headers()}
+    return classify(status, headers, await transfer.read_up_to(_ERROR_BYTES, deadline))
 
 
 def _headers(provider: Provider, key: str, passed: Mapping[str, str]) -> dict[str, str]:

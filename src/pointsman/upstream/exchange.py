@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pointsman.catalog.model import Provider
 from pointsman.config import Timeouts
@@ -11,19 +10,18 @@ from pointsman.dialects import Outbound, Relay
 from pointsman.dialects.failures import reconsidered
 from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream.client import Client
-from pointsman.upstream.watchdog import Watchdog
-
-if TYPE_CHECKING:
-    from aiohttp import ClientResponse, StreamReader
+from pointsman.upstream.faults import redacted
+from pointsman.upstream.transfer import Silence, Transfer
 
 _PASSED_HEADERS = ("anthropic-beta", "anthropic-version")
 """The only headers of a caller that travel on, and only to Messages: they change what a body means."""
 
 
 class Exchange:
-    """`open` until there is something to show the caller, `read` the rest, and always `aclose`."""
+    """`open` until there is something to show the caller, `read` the rest, and always `close`."""
 
-    __slots__ = ("_content", "_dog", "_key", "_provider", "_response", "_timeouts", "done", "error", "first", "relay")
+    __slots__ = ("_key", "_now", "_provider", "_timeouts", "_transfer", "done", "error", "first", "relay")
+    _transfer: Transfer
 
     def __init__(self, provider: Provider, key: str, relay: Relay, timeouts: Timeouts) -> None:
         self.relay = relay
@@ -34,9 +32,7 @@ class Exchange:
         self.error: UpstreamError | None = None
         """Why a stream broke after it had begun."""
         self._provider, self._key, self._timeouts = provider, key, timeouts
-        self._dog = Watchdog()
-        self._response: ClientResponse | None = None
-        self._content: StreamReader
+        self._now = asyncio.get_running_loop().time
 
     async def open(self, client: Client, outbound: Outbound, caller_headers: Mapping[str, str]) -> None:
         """Raises `UpstreamError` for any failure before real content, while another attempt is still possible."""
@@ -44,59 +40,53 @@ class Exchange:
         passed = {}
         if outbound.dialect == "messages":
             passed = {name: caller_headers[name] for name in _PASSED_HEADERS if name in caller_headers}
-        self._dog.waiter = asyncio.current_task()
-        self._dog.start(seconds)
-        last_read = b""
+        deadline, last_read = self._now() + seconds, b""
         try:
-            self._response = await client.open(
+            transfer = self._transfer = await client.open(
                 self._provider,
                 "POST",
                 outbound.path,
                 self._key,
+                deadline,
                 body=outbound.body,
                 headers=passed,
                 connect=self._timeouts.connect,
             )
-            self._content = self._response.content
             while not (self.first or self.done):
-                chunk = await self._content.readany()
+                if not transfer.ready:
+                    await transfer.arrival(deadline)
+                chunk = transfer.take()
                 last_read = chunk or last_read
                 self.first = self._relayed(chunk)
         except BaseException as error:
-            await self.aclose()
+            self.close()
             if isinstance(error, UpstreamError):
                 error.failure = reconsidered(error.failure, last_read)
             raise self._explain(error, f"gave no answer within {seconds:g} s") from None
-        self._dog.waiter = None
         if not self.done:
-            self._dog.start(self._timeouts.idle)
+            transfer.forget_body()
 
     async def read(self) -> bytes:
         """More of the stream, perhaps nothing yet. A failure now becomes the caller's own error event."""
-        dog = self._dog
-        dog.waiter = asyncio.current_task()
-        dog.progress += 1
+        chunk = b""
         try:
-            return self._relayed(await self._content.readany())
-        except (Exception, asyncio.CancelledError) as error:
-            failed = self._explain(error, f"fell silent for {self._timeouts.idle:g} s")
-            self.done = True
-            if not isinstance(error, UpstreamError):
+            await self._transfer.arrival(self._now() + self._timeouts.idle)
+            chunk = self._transfer.take()
+            return self.relay.feed(chunk) if chunk else self._relayed(chunk)
+        except (Silence, UpstreamError) as error:
+            if not (chunk or self.done):
                 with suppress(UpstreamError):  # The connection may have failed only after a whole reply.
-                    return self.relay.close()
-            self.error = failed
-            return self.relay.fail(failed)
-        finally:
-            dog.waiter = None  # Time spent waiting for a slow caller is not the provider's silence.
+                    return self._relayed(b"")
+            self.done, self.error = True, self._explain(error, f"fell silent for {self._timeouts.idle:g} s")
+            return self.relay.fail(self.error)
 
     def header(self, name: str) -> str | None:
-        return self._response.headers.get(name) if self._response else None
+        return self._transfer.headers().get(name)
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         """Hangs up on the provider, if it is still talking."""
-        self._dog.stop()
-        if self._response:
-            self._response.close()
+        if hasattr(self, "_transfer"):
+            self._transfer.close()
 
     def _relayed(self, chunk: bytes) -> bytes:
         if chunk:
@@ -106,10 +96,8 @@ class Exchange:
 
     def _explain(self, error: BaseException, silence: str) -> UpstreamError:
         """Raises `error` again if it is not the provider's doing."""
-        from pointsman.upstream import pool
-
-        if isinstance(error, asyncio.CancelledError) and self._dog.caused_cancellation():
+        if isinstance(error, Silence):
             return UpstreamError(Failure("timeout", f"{self._provider.name} {silence}"))
-        if isinstance(error, pool.ERRORS):
-            return pool.upstream_error(error, self._provider, self._key)
+        if isinstance(error, UpstreamError):
+            return redacted(error, self._provider, self._key)
         raise error

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from pointsman.catalog.model import Provider
 from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream.client import Client
-from pointsman.upstream.pool import upstream_error
+from pointsman.upstream.faults import redacted
 
 Reply = TypeVar("Reply")
 
@@ -49,7 +49,7 @@ class Vault(Struct, frozen=True):
         try:
             stored = _read(await self._call("PUT", vendor, body={"key": key}), StoredKey)
         except UpstreamError as error:
-            raise upstream_error(error, self.gateway, key) from None
+            raise redacted(error, self.gateway, key) from None
         return structs.replace(stored, warning=stored.warning and stored.warning.replace(key, "[redacted]"))
 
     async def validate(self, vendor: str) -> Validity:

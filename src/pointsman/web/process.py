@@ -16,8 +16,6 @@ _OPEN_FILES = (10_240, 65_536)
 
 def dedicate() -> None:
     """Call it once everything is loaded."""
-    import pointsman.upstream.pool  # noqa: F401  Otherwise the first call would wait for it.
-
     _allow_more_files()
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)

@@ -1,0 +1,172 @@
+"""The client against servers that speak raw HTTP."""
+
+import asyncio
+import gzip
+import sys
+from contextlib import asynccontextmanager, closing
+
+import pytest
+
+from pointsman.catalog.model import Provider
+from pointsman.errors import UpstreamError
+from pointsman.upstream import Client, reactor
+
+
+def reply(body=b"{}", status=b"200 OK", headers=b""):
+    return b"HTTP/1.1 %b\r\n%bcontent-length: %d\r\n\r\n%b" % (status, headers, len(body), body)
+
+
+class Peer:
+    """`answer` maps a request's head and body to the bytes to send, or to None to drop the connection."""
+
+    def __init__(self, answer, reads_body):
+        self.answer, self.reads_body = answer, reads_body
+        self.requests, self.connections, self.closed = [], 0, asyncio.Event()
+        self.client = Client()
+
+    async def serve(self, reader, writer):
+        self.connections += 1
+        with closing(writer):
+            try:
+                while True:
+                    head = await reader.readuntil(b"\r\n\r\n")
+                    length = int(head.lower().partition(b"content-length: ")[2].partition(b"\r")[0] or 0)
+                    body = await reader.readexactly(length if self.reads_body else 0)
+                    self.requests.append((head, body))
+                    if (answer := await self.answer(head, body)) is None:
+                        return
+                    writer.write(answer)
+                    if not self.reads_body:
+                        await asyncio.Event().wait()
+            except (asyncio.IncompleteReadError, ConnectionError):
+                self.closed.set()
+
+    def call(self, method="POST", path="/x", *, key="", body=None):
+        return self.client.json(self.provider, method, path, key=key, body=body, timeout=30)
+
+
+@asynccontextmanager
+async def peer(answer, *, reads_body=True):
+    async def fixed(head, body):
+        return answer
+
+    made = Peer(answer if callable(answer) else fixed, reads_body)
+    with closing(await asyncio.start_server(made.serve, "127.0.0.1", 0)) as server:
+        made.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        made.provider = Provider(name="lab", base_url=made.url, dialect="chat", vendor="lab")
+        yield made
+        await made.client.aclose()
+
+
+async def echo(head, body):
+    return reply(body)
+
+
+async def test_one_connection_carries_calls_of_each_kind_and_none_inherits_from_the_last():
+    async with peer(echo) as lab:
+        assert await lab.call("PUT", key="first-key", body={"a": 1}) == b'{"a":1}'
+        assert await lab.call("GET", "/größe?q=a b") == await lab.call("DELETE") == b""
+        assert await lab.call("POST", body="x" * 3_000_000) == b'"%b"' % (b"x" * 3_000_000)
+    lines = [head.partition(b" HTTP")[0] for head, _ in lab.requests]
+    assert lines == [b"PUT /x", b"GET /gr%C3%B6%C3%9Fe?q=a%20b", b"DELETE /x", b"POST /x"]
+    assert [b"first-key" in head for head, _ in lab.requests] == [True, False, False, False]
+    assert not any(b"expect" in head.lower() for head, _ in lab.requests)
+    assert lab.connections == 1
+
+
+@pytest.mark.parametrize("key", ["a\r\nx-added: 1", "a\nb", "a\0b", "\udc80"])
+async def test_a_header_that_http_cannot_carry_is_not_sent(key):
+    async with peer(reply()) as lab:
+        with pytest.raises(UpstreamError, match="HTTP cannot carry"):
+            await lab.call(key=key, body={})
+    assert lab.connections == 0
+
+
+async def test_a_compressed_reply_is_unpacked_however_large():
+    text = b"0123456789" * 1_000_000
+    async with peer(reply(gzip.compress(text), headers=b"content-encoding: gzip\r\n")) as lab:
+        assert await lab.call(body={}) == text
+
+
+async def test_a_refusal_is_heard_while_a_large_body_is_still_being_sent():
+    refusal = reply(b'{"error":{"message":"Slow down."}}', b"429 Too Many Requests", b"Retry-After: 7\r\n")
+    async with peer(refusal, reads_body=False) as lab:
+        with pytest.raises(UpstreamError) as raised:
+            await lab.call(body="x" * 30_000_000)
+    assert (raised.value.failure.kind, raised.value.failure.retry_after) == ("rate_limit", 7)
+
+
+async def test_a_call_that_a_server_drops_is_sent_twice_at_most_however_many_connections_are_idle():
+    together = asyncio.Barrier(5)
+
+    async def answer(head, body):
+        if body == b'"drop"':
+            return None
+        await together.wait()
+        return reply()
+
+    async with peer(answer) as lab:
+        await asyncio.gather(*(lab.call(body={}) for _ in range(5)))
+        with pytest.raises(UpstreamError, match="connection to lab broke"):
+            await lab.call(body="drop")
+    assert [body for _, body in lab.requests].count(b'"drop"') == 2
+
+
+async def test_idle_connections_are_closed_and_the_next_call_opens_another(monkeypatch):
+    monkeypatch.setattr(reactor, "KEPT_SECONDS", 0.05)
+    async with peer(reply()) as lab:
+        await lab.call(body={})
+        await lab.closed.wait()
+        assert (await lab.call(body={}), lab.connections) == (b"{}", 2)
+
+
+async def test_closing_the_client_ends_the_calls_under_way():
+    async def never(head, body):
+        call.get_loop().call_soon(arrived.set)
+        await asyncio.Event().wait()
+
+    arrived = asyncio.Event()
+    async with peer(never) as lab:
+        call = asyncio.create_task(lab.call(body={}))
+        await arrived.wait()
+    with pytest.raises(UpstreamError, match="closed"):
+        await call
+
+
+async def test_a_stream_lets_go_of_its_request():
+    body = b"x" * 500_000
+    held = sys.getrefcount(body)
+    async with peer(b"HTTP/1.1 200 OK\r\n\r\nbegun") as lab:
+        deadline = asyncio.get_running_loop().time() + 30
+        with closing(await lab.client.open(lab.provider, "POST", "/x", "", deadline, body=body)) as transfer:
+            assert sys.getrefcount(body) > held
+            transfer.forget_body()
+            assert (transfer.take(), sys.getrefcount(body)) == (b"begun", held)
+
+
+@pytest.mark.parametrize("form", ["http://user:hunter2-secret@{}", "nonsense://user:hunter2-secret@{}"])
+async def test_a_proxys_password_stays_out_of_errors(monkeypatch, form):
+    async with peer(reply(status=b"407 Who")) as lab:
+        monkeypatch.setenv("HTTPS_PROXY", form.format(lab.url.removeprefix("http://")))
+        with pytest.raises(UpstreamError, match="proxy") as raised:
+            await lab.call("GET", "https://provider.invalid/models")
+    assert "hunter2" not in str(raised.value)
+    assert raised.value.failure.unreachable
+
+
+def test_it_works_on_a_loop_that_cannot_watch_sockets_like_the_default_on_windows():
+    class Blind(asyncio.SelectorEventLoop):
+        add_reader = asyncio.AbstractEventLoop.add_reader
+        add_writer = asyncio.AbstractEventLoop.add_writer
+        remove_reader = asyncio.AbstractEventLoop.remove_reader
+
+    async def slow_echo(head, body):
+        await asyncio.sleep(0.05)
+        return reply(body)
+
+    async def calls():
+        async with peer(slow_echo) as lab:
+            return [await lab.call(body=text) for text in ("a", "b" * 500_000)]
+
+    with asyncio.Runner(loop_factory=Blind) as runner:
+        assert runner.run(calls()) == [b'"a"', b'"%b"' % (b"b" * 500_000)]
