@@ -4,11 +4,29 @@ import asyncio
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
 
 from pointsman.errors import PointsmanError
 
 T = TypeVar("T")
+
+
+class _Errand(Generic[T]):
+    """What `run_coroutine_threadsafe` does, without the second future and its locks."""
+
+    __slots__ = ("_task", "_work", "done")
+
+    def __init__(self, work: Coroutine[Any, Any, T]) -> None:
+        self._work = work
+        self.done: SimpleQueue[asyncio.Task[T]] = SimpleQueue()
+
+    def start(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._task = loop.create_task(self._work)
+        self._task.add_done_callback(self.done.put)
+
+    def cancel(self) -> None:
+        self._task.cancel()
 
 
 class LoopThread:
@@ -32,11 +50,14 @@ class LoopThread:
             elif not self._thread.is_alive():  # A fork copies no threads, so the call would wait for ever.
                 work.close()
                 raise PointsmanError("This router was in use before the process forked. Load one in each process.")
-            future = asyncio.run_coroutine_threadsafe(work, self._loop)
+            errand = _Errand(work)
+            self._loop.call_soon_threadsafe(errand.start, self._loop)
         try:
-            return future.result()
+            return errand.done.get().result()
+        except asyncio.CancelledError:
+            raise PointsmanError("This router was closed during the call.") from None
         except KeyboardInterrupt:
-            future.cancel()
+            self._loop.call_soon_threadsafe(errand.cancel)
             raise
 
     def iterate(self, source: AsyncIterator[T]) -> Iterator[T]:
