@@ -69,10 +69,14 @@ class SealBook:
 
 def thread_of(request: Request) -> int:
     """Tells conversations apart by their opening words, since some models give every first call the same id."""
-    opening = next((turn.parts for turn in request.turns if turn.role == "user"), [])
-    return hash(
-        tuple((len(part.text), part.text[:256], part.text[-256:]) for part in opening if isinstance(part, Text))
-    )
+    thread = 0
+    for turn in request.turns:
+        if turn.role == "user":
+            for part in turn.parts:
+                if type(part) is Text:
+                    thread = hash((thread, len(part.text), part.text[:256], part.text[-256:]))
+            break
+    return thread
 
 
 def _key(state: Seal | str) -> int:

@@ -9,15 +9,15 @@ from pointsman.dialects.forwarding import patch
 from pointsman.dialects.parsing import OBJECT, upstream
 from pointsman.terms import Dialect
 
-NOTABLE: dict[Dialect, re.Pattern[bytes]] = {
+_NOTABLE: dict[Dialect, re.Pattern[bytes]] = {
     "chat": re.compile(
-        rb'"(?:finish_reason":\s*"|usage":\s*\{|error"|name"|extra_content"|reasoning_details":\s*\[\s*\{)|\[DONE'
+        rb'"(?:finish_reason":\s*"|usage":\s*\{|error"|name"|extra_content"|reasoning_details":\s*\[\s*\{)'
     ),
-    "responses": re.compile(rb'"(?:item"|response"|error")|\[DONE'),
+    "responses": re.compile(rb'"(?:item"|response"|error")'),
     "messages": re.compile(rb'"(?:message_|content_block_st|signature|error")'),
     "gemini": re.compile(rb"\{"),
 }
-"""Finds whatever can matter for usage, seals, failure or the ending. Quotes in text are escaped, and never match."""
+"""Quotes in text are escaped, and never match. With one literal first character, a search is three times as quick."""
 
 _MODEL_FIELDS: dict[Dialect, tuple[str, ...]] = {
     "chat": ("model",),
@@ -28,6 +28,11 @@ _MODEL_FIELDS: dict[Dialect, tuple[str, ...]] = {
 _CHAT_MODEL = re.compile(rb'"model":\s*"[^"]*"')
 _LAST_EVENT = re.compile(rb'"type":\s*"(?:message_stop|response\.(?:completed|incomplete))"')
 _NO_CHOICES = re.compile(rb'"choices":\s*\[\s*\]')
+
+
+def is_notable(frames: bytes, dialect: Dialect) -> bool:
+    """Whether they can matter for usage, seals, failure or the ending."""
+    return _NOTABLE[dialect].search(frames) is not None or frames.find(b"[DONE") >= 0
 
 
 def split(frames: bytes) -> list[bytes]:

@@ -66,8 +66,9 @@ def without_history(request: Request) -> Request:
     """All that writing its reply needs. A stream can last for minutes, and a conversation can take megabytes."""
     if request.size <= _SMALL_BODY:
         return request
-    fields = {name: raw for name, raw in request.fields.items() if name != _CONVERSATION[request.dialect]}
-    return replace(request, turns=request.turns[-1:], tools=[], fields=fields)
+    echoed = request.fields.keys() - {"input", "tools"} if request.dialect == "responses" else ()
+    fields = {name: request.fields[name].copy() for name in echoed}  # A slice would hold on to the whole body.
+    return replace(request, turns=request.turns[-1:], tools=[], hosted_tools=[], extras={}, fields=fields)
 
 
 def _decode(dialect: Dialect, body: bytes) -> Request:

@@ -97,7 +97,9 @@ def _fit(request: Request, target: Target, book: SealBook, toolbox: Toolbox, not
     hosted = request.hosted_tools and _hosted(request, target, notes)
 
     found = survey(request.turns)
-    turns = fit_turns(request, target, found, toolbox, Thoughts(request, target, book), notes)
+    turns = request.turns
+    if request.tools or found.calls or found.reasoned or found.unusual:
+        turns = fit_turns(request, target, found, toolbox, Thoughts(request, target, book), notes)
     turns, tools = fit_markers(request, target, turns, tools, found.marked)
     if target.note:
         turns = instructions.with_note(turns, target.note)

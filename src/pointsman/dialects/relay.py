@@ -51,9 +51,9 @@ class Relay:
         quirks = outbound.target.quirks
         salvages = quirks.salvage and outbound.tools and outbound.dialect == "chat" and not request.output_format
         self._salvager = Salvager(request, outbound.tools) if salvages else None
+        self._unfiltered = not (self._stopper or self._salvager or self._restorer)
         self._forwards = self._verbatim and request.stream
         self._skims = self._forwards and not salvages and not quirks.reasoning_field
-        self._notable = frames.NOTABLE[outbound.dialect].search
         self._reader = CODECS[outbound.dialect].stream_reader()
         self._framer: sse.Framer | None = None
         self._writer: StreamWriter | None = None
@@ -91,7 +91,7 @@ class Relay:
             _bound(framer.pending)
             return b""
         self._sample.add(whole)
-        if self._skims and self.started and not self._notable(whole):
+        if self._skims and self.started and not frames.is_notable(whole, self._dialect):
             return frames.renamed_frames(whole, self._dialect, self._head.model) if self._rename else whole
         if not (self.started or self._has_content) or not self._request.stream:
             self._buffered = _bound(self._buffered + len(whole))
@@ -133,7 +133,11 @@ class Relay:
                 self._forward(frame)
             return
         for payload in sse.payloads(whole):
-            self._events += self._filtered(self._reader.read(payload))
+            events = self._reader.read(payload)
+            if self._writer and self._unfiltered and len(events) == 1 and type(events[0]) is TextDelta:
+                self._ready.append(self._writer.write(events[0]))  # Most of any stream.
+                continue
+            self._events += self._filtered(events)
             if self._events and self._request.stream:
                 self._write()
         self._done = frames.is_done(whole) or self._done
@@ -142,7 +146,7 @@ class Relay:
         if frames.is_done(frame):  # Clients stop reading at it, so it waits until the reply is known to be whole.
             self._done = True
             return
-        if not (self._skims and self._has_content) or self._notable(frame):
+        if not (self._skims and self._has_content) or frames.is_notable(frame, self._dialect):
             payloads = sse.payloads(frame)
             if not payloads and not self._has_content:
                 return

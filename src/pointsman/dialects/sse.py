@@ -6,6 +6,7 @@ from msgspec.json import Encoder
 
 DONE = b"data: [DONE]\n\n"
 
+_CR = ord("\r")  # `in` finds a number several times faster than it finds bytes.
 _encode = Encoder().encode
 _STRUCTURE = re.compile(rb'\\.?|["{}]', re.DOTALL)
 
@@ -20,6 +21,10 @@ def event(data: object, name: str = "") -> bytes:
 
 def payloads(frames: bytes) -> list[bytes]:
     """The data of each whole frame, without comments and `[DONE]`."""
+    head, field, data = frames.partition(b"data:")
+    if field and data.find(b"\n") == len(data) - 2 and head[-1:] in (b"", b"\n"):  # One line, as most reads are.
+        data = data.strip()
+        return [data] if data and data != b"[DONE]" else []
     found = []
     for frame in frames.split(b"\n\n"):
         lines = [line[5:] for line in frame.split(b"\n") if line.startswith(b"data:")]
@@ -43,7 +48,7 @@ class Framer:
 
     def feed(self, chunk: bytes) -> bytes:
         """The frames that `chunk` completes."""
-        if b"\r" in chunk:
+        if _CR in chunk:
             chunk = chunk.replace(b"\r", b"")
         rest = self._rest
         if not rest and chunk.endswith(b"\n\n"):
