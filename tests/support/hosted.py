@@ -22,7 +22,7 @@ class FakeHost(FakeProvider):
         body = json.loads(await asgi.read_body(receive, asgi.headers_of(scope)))
         self.consulted.append(body)
         self.paths.append(scope["path"])
-        with asgi.CancelOnHangUp(receive):
+        with asgi.CancelOnHangUp(scope, receive):
             answers = self.decide(body)
             answers = await answers if inspect.isawaitable(answers) else answers
             reply = {"answers": answers, "usage": {"input_tokens": 100, "output_tokens": 2}}

@@ -4,12 +4,15 @@ import asyncio
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import pytest
 
+from pointsman.server import RouterApp
 from pointsman.testing import Say, Verbatim
+from pointsman.web.asgi import LINE
 from pointsman.web.serving import serving
 from tests.support.rig import TOKEN, eventually, wire_request
 
@@ -142,3 +145,47 @@ def test_a_pooled_connection_that_has_gone_stale_is_not_the_models_failure(rig, 
         assert [router.ask(text=text).headers["x-pointsman-model"] for text in ("one", "two")] == served
         server.shutdown()
     assert len(calls) == (3 if answers else 1)
+
+
+def test_a_hang_up_is_noticed_after_a_large_body(rig, fake):
+    fake.script("a", Say("Late", delay=NEVER))
+    router = rig()
+    with raw_call(router, *wire_request("chat", padding="x" * 200_000)):
+        eventually(lambda: fake.received)
+    eventually(lambda: fake.received[0].hung_up)
+    assert router.row().outcome == "cancelled"
+
+
+def test_streams_and_hang_ups_also_work_on_a_server_that_offers_only_asgi(rig, fake, dialect):
+    fake.script("a", Say("One two three", pace=0.01), Say("Some words", breaks="stall", after=2))
+    router = rig()
+    app = RouterApp(router.engine, TOKEN)
+
+    async def mounted(scope, receive, send):
+        await app({name: value for name, value in scope.items() if name != LINE}, receive, send)
+
+    with serving(mounted) as router.url:
+        path, body = wire_request(dialect, stream=True)
+        assert "three" in router.http.post(router.url + path, json=body).text
+        with raw_call(router, path, body) as connection:
+            connection.recv(1)
+        eventually(lambda: fake.received[1].hung_up)
+        assert [router.row(index).outcome for index in (0, 1)] == ["ok", "cancelled"]
+
+
+def test_a_slow_caller_gets_all_of_a_long_stream_in_order(rig):
+    frames = [b'data: {"choices":[{"index":0,"delta":{"content":"%d%b"}}]}\n\n' % (n, b"x" * 9000) for n in range(2000)]
+    frames += [b'data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}\n\n', b"data: [DONE]\n\n"]
+
+    async def firehose(scope, receive, send):
+        if scope["type"] == "http":
+            await send({"type": "http.response.start", "status": 200, "headers": []})
+            for frame in [*frames, b""]:
+                await send({"type": "http.response.body", "body": frame, "more_body": bool(frame)})
+
+    with serving(firehose) as url:
+        router = rig({"lab@a": "A"}, providers={"lab": {"base_url": url}}, timeouts={"idle": 0.5})
+        path, body = wire_request("chat", stream=True)
+        with router.http.stream("POST", path, json=body) as response:
+            time.sleep(1)  # Longer than a provider may be silent.
+            assert response.read() == b"".join(frames)

@@ -54,7 +54,8 @@ class GatewayApp:
             menu.find(request.model, caller)
             await asgi.respond(send, route.count(request), {})
         else:
-            await Call(services, menu, caller, request).serve(visit.headers, visit.receive, send)
+            watch = asgi.CancelOnHangUp(visit.scope, visit.receive)
+            await Call(services, menu, caller, request).serve(visit.headers, watch, send)
 
     async def _other(self, visit: Visit, path: str, send: asgi.Send) -> None:
         if path in ("/health", "/healthz"):

@@ -43,7 +43,7 @@ class Call:
         self._settled: Awaitable[int | None] | None = None
         self._notes: list[str] = []
 
-    async def serve(self, headers: Mapping[str, str], receive: asgi.Receive, send: asgi.Send) -> None:
+    async def serve(self, headers: Mapping[str, str], watch: asgi.CancelOnHangUp, send: asgi.Send) -> None:
         """Every refusal is raised before a byte is sent."""
         request, offer = self._request, self._offer
         gate.check_self_contained(request)
@@ -58,7 +58,7 @@ class Call:
             window = await self._services.deployment.true_window(offer.model)
         gate.check_size(size.tokens, window, offer)
         key = await self._key()
-        with asgi.CancelOnHangUp(receive):
+        with watch:
             cap = None if self._own else await self._reserve(size.tokens, outbound.max_output)
             try:
                 if cap:

@@ -46,16 +46,14 @@ class Choice:
         settings = self.journal.settings
         return policy.decide(self.journal.signals, self.verdict, settings.registry, settings.policy, self.situation)
 
-    async def make(self) -> Decision:
-        self.judge_locally()
-        if self.asks_judge:
-            await self.consult()
-        return self.decide()
-
 
 async def dry_run(engine: Engine, request: Request, headers: Mapping[str, str]) -> Decision:
     """Calls no worker model and changes no state."""
-    return await Choice(engine, await engine.ready(), request, headers, dry=True).make()
+    choice = Choice(engine, await engine.ready(), request, headers, dry=True)
+    choice.judge_locally()
+    if choice.asks_judge:
+        await choice.consult()
+    return choice.decide()
 
 
 def dry_run_now(engine: Engine, request: Request, headers: Mapping[str, str]) -> Decision | None:

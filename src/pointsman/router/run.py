@@ -25,6 +25,8 @@ from pointsman.shrink import Shrunk, shrink
 from pointsman.upstream import Exchange
 
 CANCELLED = 499
+_MOST_IN_STEP = 16 * 1024
+"""Bytes. A larger request gains more from keeping its own data in the cache."""
 
 
 class Run:
@@ -33,7 +35,9 @@ class Run:
     exchange: Exchange
     row: Row | None = None
 
-    def __init__(self, engine: Engine, request: Request, headers: Mapping[str, str]) -> None:
+    def __init__(self, engine: Engine, request: Request, headers: Mapping[str, str], *, busy: bool = False) -> None:
+        """`busy` says that other requests are under way."""
+        self._in_step = busy and request.size <= _MOST_IN_STEP
         self._engine, self._request, self._headers = engine, request, headers
         self._dialect, self._stream = request.dialect, request.stream
         self._decision: Decision | None = None
@@ -48,7 +52,10 @@ class Run:
             engine.memory.seen.put(journal.signals.session, None)
         try:
             engine.ledger.check_budget(settings.config.budget, journal.signals.session, journal.at)
-            decision = self._decision = await self._choice.make()
+            await self.keep_step()
+            self._choice.judge_locally()
+            await (self._choice.consult() if self._choice.asks_judge else self.keep_step())
+            decision = self._decision = self._choice.decide()
             self._call = Call(
                 journal,
                 self._request,
@@ -80,6 +87,11 @@ class Run:
             self._record(self._call.model, usage, exchange.error if whole else error or asyncio.CancelledError())
         finally:
             exchange.close()
+
+    async def keep_step(self) -> None:
+        """Lets requests that came together go through each stage together, while its code is in the CPU's cache."""
+        if self._in_step:
+            await asyncio.sleep(0)
 
     @property
     def began(self) -> bool:

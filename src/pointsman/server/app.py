@@ -69,14 +69,16 @@ class RouterApp:
         if route.counts:
             await asgi.respond(send, route.count(request), {})
             return
-        run = Run(self.engine, request, headers)
+        run = Run(self.engine, request, headers, busy=bool(self._activity.under_way))
         del request  # The run lets go of it as soon as it can.
         self._activity.under_way[run] = self.engine.clock.now()
         traced = tracing.incoming.set(headers)
         try:
-            with asgi.CancelOnHangUp(receive):
+            with asgi.CancelOnHangUp(scope, receive):
                 async with run:
-                    await asgi.deliver(send, run.exchange, run.headers())
+                    await run.keep_step()
+                    await asgi.deliver(send, run.exchange, run.headers(), scope.get(asgi.LINE))
+                    await run.keep_step()
         except PointsmanError:
             raise
         except Exception as error:

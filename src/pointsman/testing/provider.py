@@ -90,7 +90,7 @@ class FakeProvider:
         key = next(iter(asgi.keys_of(scope, headers)), "")
         call = Received(route.dialect, request.model, path, headers, key, msgspec.json.decode(body), request)
         self.received.append(call)
-        with (watch := asgi.CancelOnHangUp(receive)):
+        with (watch := asgi.CancelOnHangUp(scope, receive)):
             await act(self._next(call), request, send)
         call.hung_up = watch.left
 

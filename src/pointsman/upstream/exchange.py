@@ -1,8 +1,9 @@
 """One inference call to one provider, from the first byte sent to the last received."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TypeAlias
 
 from pointsman.catalog.model import Provider
 from pointsman.config import Timeouts
@@ -11,7 +12,10 @@ from pointsman.dialects.failures import reconsidered
 from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream.client import Client
 from pointsman.upstream.faults import redacted
-from pointsman.upstream.transfer import Silence, Transfer
+from pointsman.upstream.transfer import Broken, Silence, Transfer
+
+Outlet: TypeAlias = Callable[[bytes], bool]
+"""Writes to the caller at once, and says whether the caller can take more."""
 
 _PASSED_HEADERS = ("anthropic-beta", "anthropic-version")
 """The only headers of a caller that travel on, and only to Messages: they change what a body means."""
@@ -20,7 +24,8 @@ _PASSED_HEADERS = ("anthropic-beta", "anthropic-version")
 class Exchange:
     """`open` until there is something to show the caller, `read` the rest, and always `close`."""
 
-    __slots__ = ("_key", "_now", "_provider", "_timeouts", "_transfer", "done", "error", "first", "relay")
+    __slots__ = ("_key", "_now", "_outlet", "_provider", "_timeouts", "_transfer", "done", "error", "first", "relay")
+    _outlet: Outlet | None
     _transfer: Transfer
 
     def __init__(self, provider: Provider, key: str, relay: Relay, timeouts: Timeouts) -> None:
@@ -66,15 +71,17 @@ class Exchange:
         if not self.done:
             transfer.forget_body()
 
-    async def read(self) -> bytes:
-        """More of the stream, perhaps nothing yet. A failure now becomes the caller's own error event."""
-        chunk = b""
+    async def read(self, outlet: Outlet | None = None) -> bytes:
+        """More of the stream, perhaps nothing yet. A failure now becomes the caller's own error event.
+
+        While it waits, whatever `outlet` takes goes straight there.
+        """
+        transfer, self._outlet = self._transfer, outlet
         try:
-            await self._transfer.arrival(self._now() + self._timeouts.idle)
-            chunk = self._transfer.take()
-            return self.relay.feed(chunk) if chunk else self._relayed(chunk)
+            await transfer.arrival(self._now() + self._timeouts.idle, self._pass_on if outlet else None)
+            return self._relayed(transfer.take()) if transfer.ready else b""
         except (Silence, UpstreamError) as error:
-            if not (chunk or self.done):
+            if isinstance(error, Silence | Broken):
                 with suppress(UpstreamError):  # The connection may have failed only after a whole reply.
                     return self._relayed(b"")
             self.done, self.error = True, self._explain(error, f"fell silent for {self._timeouts.idle:g} s")
@@ -87,6 +94,10 @@ class Exchange:
         """Hangs up on the provider, if it is still talking."""
         if hasattr(self, "_transfer"):
             self._transfer.close()
+
+    def _pass_on(self, chunk: bytes) -> float | None:
+        assert self._outlet
+        return self._now() + self._timeouts.idle if self._outlet(self.relay.feed(chunk)) else None
 
     def _relayed(self, chunk: bytes) -> bytes:
         if chunk:

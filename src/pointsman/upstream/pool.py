@@ -95,13 +95,17 @@ def _look_up_proxy(scheme: str, host: str) -> str:
 
 
 def _trust() -> dict[int, object]:
-    """The certificates that Python trusts, or else the system's own store."""
+    """Python's file of certificates or its folder, or else the system's own store.
+
+    Given both, libcurl would parse the file again for each connection.
+    """
     paths = ssl.get_default_verify_paths()
-    if not (paths.cafile or paths.capath):
-        return {pycurl.SSL_OPTIONS: pycurl.SSLOPT_NATIVE_CA}
-    # Given both a file and a folder, libcurl would parse the file again for each connection.
-    folder = paths.capath if paths.openssl_capath_env in os.environ or not paths.cafile else None
-    return {pycurl.CAINFO: paths.cafile and os.fsencode(paths.cafile), pycurl.CAPATH: folder and os.fsencode(folder)}
+    names_folder = paths.openssl_capath_env in os.environ and paths.openssl_cafile_env not in os.environ
+    if paths.capath and (names_folder or not paths.cafile):
+        return {pycurl.CAINFO: None, pycurl.CAPATH: os.fsencode(paths.capath)}
+    if paths.cafile:
+        return {pycurl.CAINFO: os.fsencode(paths.cafile), pycurl.CAPATH: None}
+    return {pycurl.SSL_OPTIONS: pycurl.SSLOPT_NATIVE_CA}
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """Runs libcurl's transfers on an event loop.
 
-pycurl has its own `AsyncCurlMulti`, but that takes three more turns of the loop for each call, and refuses the loop that
+pycurl has its own `AsyncCurlMulti`, but that takes more turns of the loop for each call, and refuses the loop that
 Windows has by default.
 """
 
@@ -20,6 +20,8 @@ _POLL_SECONDS = 0.005
 
 class Member(Protocol):
     """A transfer, as the reactor knows it."""
+
+    def notify(self) -> None: ...
 
     def end(self, code: int, message: str) -> None: ...
 
@@ -58,6 +60,8 @@ class Reactor:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.overdue = Alarm(self.loop, self._sweep)
+        self.arrived: list[Member] = []
+        """Those to notify when libcurl returns, by which time they have all of one read."""
         self._timeouts = Alarm(self.loop, self._time_passed)
         self._members: dict[pycurl.Curl, Member] = {}
         self._watched: dict[int, int] = {}
@@ -102,6 +106,8 @@ class Reactor:
                 self._end(curl, pycurl.E_OK, "")
             for outcome in failed:
                 self._end(*outcome)
+        while self.arrived:
+            self.arrived.pop().notify()
 
     def _end(self, curl: pycurl.Curl, code: int, message: str) -> None:
         if member := self.remove(curl):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from io import BytesIO
 from math import inf
+from typing import TypeAlias
 
 import pycurl
 
@@ -11,7 +12,17 @@ from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream.faults import failure_of
 from pointsman.upstream.reactor import Reactor
 
+Taker: TypeAlias = Callable[[bytes], float | None]
+"""Is given each read as it arrives, with no task to wake. It returns a new deadline, or None to end the wait.
+
+Deadlines are on the loop's clock.
+"""
+
 _MOST_UNREAD = 1 << 18
+
+
+class Broken(UpstreamError):
+    """The connection failed."""
 
 
 class Silence(Exception):
@@ -23,7 +34,7 @@ class Transfer:
 
     __slots__ = (
         *("_body", "_chunks", "_curl", "_deadline", "_ended", "_failure", "_lines", "_paused"),
-        *("_peer", "_reactor", "_release", "_resent", "_unread", "_waiter"),
+        *("_peer", "_reactor", "_release", "_resent", "_taker", "_unread", "_waiter"),
     )
 
     def __init__(
@@ -39,6 +50,7 @@ class Transfer:
         self._ended = self._paused = self._resent = False
         self._failure: Failure | None = None
         self._waiter: asyncio.Future[None] | None = None
+        self._taker: Taker | None = None
         self._deadline = inf
         curl.setopt(pycurl.READFUNCTION, self._body.read)
         curl.setopt(pycurl.SEEKFUNCTION, self._rewind)
@@ -67,21 +79,21 @@ class Transfer:
                 headers[name.lower()] = value.strip()
         return headers
 
-    def arrival(self, deadline: float) -> "asyncio.Future[None]":
-        """Done once it is `ready`, or raises `Silence`. The deadline is on the loop's clock."""
+    def arrival(self, deadline: float, taker: Taker | None = None) -> "asyncio.Future[None]":
+        """Done once it is `ready` or `taker` has had enough. Raises `Silence`, or whatever `taker` does."""
         waiter = self._reactor.loop.create_future()
         if self._ended or self._unread:
             waiter.set_result(None)
         else:
-            self._waiter, self._deadline = waiter, deadline
+            self._waiter, self._deadline, self._taker = waiter, deadline, taker
             if deadline < self._reactor.overdue.due:
                 self._reactor.overdue.ring_by(deadline)
         return waiter
 
     def take(self) -> bytes:
-        """What has arrived, or nothing at the end. Raises `UpstreamError` if the call broke."""
+        """What has arrived, or nothing at the end. Raises `Broken`."""
         if not self._unread and self._failure:
-            raise UpstreamError(self._failure)
+            raise Broken(self._failure)
         taken = b"".join(self._chunks)
         self._chunks, self._unread = [], 0
         if self._paused:
@@ -110,11 +122,25 @@ class Transfer:
         if curl := self._curl:
             self._reactor.remove(curl)
             self._curl, self._chunks, self._unread, self._ended = None, [], 0, True
+            self._taker = None
             self._body.close()
             if self._paused:
                 curl.close()
             else:
                 self._release(curl)
+
+    def notify(self) -> None:
+        waiter = self._waiter
+        if waiter is None or waiter.done() or not self._unread:
+            return
+        try:
+            if self._taker and (deadline := self._taker(self.take())):
+                self._deadline = deadline
+            elif not waiter.done():
+                waiter.set_result(None)
+        except Exception as error:
+            if not waiter.done():
+                waiter.set_exception(error)
 
     def end(self, code: int, message: str) -> None:
         self._ended = True
@@ -135,10 +161,10 @@ class Transfer:
         if self._unread > _MOST_UNREAD:
             self._paused = True
             return int(pycurl.WRITEFUNC_PAUSE)
+        if not self._unread:
+            self._reactor.arrived.append(self)
         self._chunks.append(chunk)
         self._unread += len(chunk)
-        if (waiter := self._waiter) and chunk and not waiter.done():
-            waiter.set_result(None)
         return None
 
     def _resume(self) -> None:

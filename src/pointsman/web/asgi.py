@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from types import TracebackType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 from urllib.parse import parse_qs, quote
 
 import msgspec
@@ -21,8 +21,19 @@ Send: TypeAlias = Callable[[MutableMapping[str, Any]], Awaitable[None]]
 App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 JSON = "application/json"
+LINE = "pointsman.line"
+"""The key of the `Line` in a scope. An app that is mounted in another server has none."""
 _PRINTABLE = "".join(map(chr, range(0x20, 0x7F)))
 _LONGEST_HEADER = 1500
+
+
+class Line(Protocol):
+    """Two short cuts to the caller's connection, each of which would take a task on plain ASGI."""
+
+    def write_now(self, body: bytes) -> bool:
+        """An `Outlet` for a reply that has begun with no length."""
+
+    def on_hang_up(self, callback: Callable[[], None] | None) -> None: ...
 
 
 class HungUp(Exception):
@@ -105,12 +116,12 @@ def _too_large() -> RequestError:
 
 
 class CancelOnHangUp:
-    """Cancels the block when the caller leaves. Most calls that end within `_GRACE` never pay for the watching task."""
+    """Cancels the block when the caller leaves. The request's body must have been read."""
 
-    __slots__ = ("_receive", "_task", "_watch", "left")
-    _GRACE = 0.05
+    __slots__ = ("_line", "_receive", "_task", "_watch", "left")
 
-    def __init__(self, receive: Receive) -> None:
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self._line: Line | None = scope.get(LINE)
         self._receive = receive
         self.left = False
 
@@ -118,18 +129,24 @@ class CancelOnHangUp:
         task = asyncio.current_task()
         assert task
         self._task = task
-        self._watch: asyncio.TimerHandle | asyncio.Task[None] = task.get_loop().call_later(self._GRACE, self._begin)
+        if self._line:
+            self._line.on_hang_up(self._cancel)
+        else:
+            self._watch = asyncio.create_task(self._wait())
 
     def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> bool:
-        self._watch.cancel()
+        if self._line:
+            self._line.on_hang_up(None)
+        else:
+            self._watch.cancel()
         return self.left and self._task.uncancel() == 0 and kind is asyncio.CancelledError
-
-    def _begin(self) -> None:
-        self._watch = asyncio.create_task(self._wait())
 
     async def _wait(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
+        self._cancel()
+
+    def _cancel(self) -> None:
         self.left = True
         self._task.cancel()
 
@@ -160,7 +177,7 @@ async def refuse(send: Send, dialect: Dialect, error: PointsmanError) -> None:
     await respond(send, render_error(dialect, error), headers, status=error.status)
 
 
-async def deliver(send: Send, exchange: Exchange, headers: Mapping[str, str]) -> None:
+async def deliver(send: Send, exchange: Exchange, headers: Mapping[str, str], line: Line | None = None) -> None:
     """Writes an opened exchange to the caller. It reads on only as fast as the caller does."""
     content_type = exchange.relay.content_type
     if exchange.done:
@@ -168,9 +185,9 @@ async def deliver(send: Send, exchange: Exchange, headers: Mapping[str, str]) ->
         return
     encoded = [*_encode(content_type, headers), (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
     await send({"type": "http.response.start", "status": 200, "headers": encoded})
-    chunk = exchange.first
+    chunk, outlet = exchange.first, line.write_now if line else None
     while not exchange.done:
-        if chunk:
+        if chunk or outlet:  # When the outlet is full, this is what waits for the caller.
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        chunk = await exchange.read()
+        chunk = await exchange.read(outlet)
     await send({"type": "http.response.body", "body": chunk})

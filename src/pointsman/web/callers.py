@@ -2,9 +2,12 @@
 
 import asyncio
 import sys
+from collections.abc import Callable
 
 from httptools import HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from pointsman.web.asgi import LINE
 
 PATIENCE = 300.0
 """Seconds that a caller has to send a request's head, to send its body, and to take any more of its reply."""
@@ -14,9 +17,11 @@ _LOOKS = 4
 
 
 class Connection(HttpToolsProtocol):
-    """One slow timer for each connection, so that a request pays nothing for being watched."""
+    """It is the `Line` of its requests. It has one slow timer, so that a request pays nothing for being watched."""
 
     _upgrade: int | None
+    _on_hang_up: Callable[[], None] | None = None
+    _lost = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -27,6 +32,8 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
+        self._lost = True
+        self._hung_up()
 
     def data_received(self, data: bytes) -> None:
         self._upgrade = None
@@ -37,6 +44,29 @@ class Connection(HttpToolsProtocol):
         self._head = self._head + len(data) if in_head else 0
         if self._head > MAX_HEAD:
             self.send_400_response(f"The request's headers are over the limit of {MAX_HEAD >> 20} MiB.")
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self.scope[LINE] = self  # type: ignore[literal-required]
+
+    def write_now(self, body: bytes) -> bool:
+        if self.transport.is_closing():
+            return False
+        if body:
+            self.transport.write(b"%x\r\n%b\r\n" % (len(body), body))
+        return not self.flow.write_paused
+
+    def on_hang_up(self, callback: Callable[[], None] | None) -> None:
+        self._on_hang_up = callback
+        if self._lost:
+            self.loop.call_soon(self._hung_up)
+        elif callback and self.flow.read_paused:  # The end of a large body leaves the server deaf.
+            self.flow.resume_reading()
+
+    def _hung_up(self) -> None:
+        callback, self._on_hang_up = self._on_hang_up, None
+        if callback:
+            callback()
 
     def on_response_complete(self) -> None:
         self._requests += 1
