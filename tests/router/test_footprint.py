@@ -47,11 +47,16 @@ async def test_a_stream_does_not_hold_its_request(router, fake, dialect):
         assert sys.getrefcount(body) == unused
 
 
-async def test_a_finished_run_is_freed_without_the_collector(router):
+@pytest.mark.parametrize(
+    "step", [Say("Whole"), Say("one two", breaks="error", after=1), Fail(404, code="model_not_found")]
+)
+async def test_a_finished_run_is_freed_without_the_collector(router, fake, step):
+    fake.script("a", step)
     gc.disable()
     try:
         async with run_of(router, "chat", agent_body("chat")) as run:
-            pass
+            while not run.exchange.done:
+                await run.exchange.read()
         left = weakref.ref(run)
         del run
         assert left() is None

@@ -19,12 +19,12 @@ from tests.support.rig import TOKEN, eventually, wire_request
 NEVER = 3600
 
 
-def raw_call(router, path, body):
+def raw_call(router, path, body, times=1):
     connection = socket.create_connection(("127.0.0.1", httpx2.URL(router.url).port))
     data = json.dumps(body).encode()
     head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {TOKEN}\r\n"
     head += "content-type: application/json\r\n"
-    connection.sendall(f"{head}content-length: {len(data)}\r\n\r\n".encode() + data)
+    connection.sendall((f"{head}content-length: {len(data)}\r\n\r\n".encode() + data) * times)
     return connection
 
 
@@ -189,3 +189,13 @@ def test_a_slow_caller_gets_all_of_a_long_stream_in_order(rig):
         with router.http.stream("POST", path, json=body) as response:
             time.sleep(1)  # Longer than a provider may be silent.
             assert response.read() == b"".join(frames)
+
+
+def test_a_hang_up_is_noticed_in_a_request_sent_right_behind_another(rig, fake):
+    fake.script("a", Say("Keeps it busy", delay=NEVER), Say("Quick"), Say("Late", delay=NEVER))
+    router = rig()
+    with raw_call(router, *wire_request("chat")):
+        eventually(lambda: fake.received)
+        with raw_call(router, *wire_request("chat"), times=2):
+            eventually(lambda: len(fake.received) == 3)
+        eventually(lambda: fake.received[2].hung_up)

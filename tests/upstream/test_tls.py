@@ -17,6 +17,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 TEXT = " ".join(map(str, range(60_000)))
+SUBJECT_HASH = "a2c05675"
+"""By this name OpenSSL looks for `CN=provider` in a folder."""
 CALL = """
 import sys, pointsman
 config = {"providers": {"lab": {"base_url": sys.argv[1]}}, "models": ["lab@m"]}
@@ -45,17 +47,18 @@ def certificate(tmp_path):
     signed = draft.add_extension(names, critical=False).sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (path := tmp_path / "provider.pem").write_bytes(signed.public_bytes(pem) + secret)
+    (path := tmp_path / f"{SUBJECT_HASH}.0").write_bytes(signed.public_bytes(pem) + secret)
     return path
 
 
-@pytest.mark.parametrize(
-    ("trusted", "printed"), [(True, sha256(TEXT.encode()).hexdigest()), (False, "self-signed certificate")]
-)
-def test_a_large_request_arrives_whole_and_only_at_a_trusted_provider(certificate, trusted, printed):
+@pytest.mark.parametrize("trusted", ["SSL_CERT_FILE", "SSL_CERT_DIR", None])
+def test_a_large_request_arrives_whole_and_only_at_a_trusted_provider(certificate, trusted):
+    printed = sha256(TEXT.encode()).hexdigest() if trusted else "self-signed certificate"
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
-    environment = {**os.environ, "SSL_CERT_FILE": str(certificate)} if trusted else None
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SSL_CERT_")}
+    if trusted:
+        environment[trusted] = str(certificate if trusted == "SSL_CERT_FILE" else certificate.parent)
     with ThreadingHTTPServer(("127.0.0.1", 0), Digest) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

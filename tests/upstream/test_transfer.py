@@ -2,14 +2,20 @@
 
 import asyncio
 import gzip
+import socket
+import struct
 import sys
+import threading
+from base64 import b64encode
 from contextlib import asynccontextmanager, closing
 
 import pytest
 
 from pointsman.catalog.model import Provider
 from pointsman.errors import UpstreamError
-from pointsman.upstream import Client, reactor
+from pointsman.upstream import Client, names, reactor
+
+_AT_ONCE = struct.pack("ii", 1, 0)
 
 
 def reply(body=b"{}", status=b"200 OK", headers=b""):
@@ -18,6 +24,8 @@ def reply(body=b"{}", status=b"200 OK", headers=b""):
 
 class Peer:
     """`answer` maps a request's head and body to the bytes to send, or to None to drop the connection."""
+
+    closes = resets = False
 
     def __init__(self, answer, reads_body):
         self.answer, self.reads_body = answer, reads_body
@@ -36,6 +44,11 @@ class Peer:
                     if (answer := await self.answer(head, body)) is None:
                         return
                     writer.write(answer)
+                    if self.resets:
+                        await asyncio.sleep(0.05)
+                        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _AT_ONCE)
+                    if self.closes or self.resets:
+                        return
                     if not self.reads_body:
                         await asyncio.Event().wait()
             except (asyncio.IncompleteReadError, ConnectionError):
@@ -129,7 +142,7 @@ async def test_closing_the_client_ends_the_calls_under_way():
     async with peer(never) as lab:
         call = asyncio.create_task(lab.call(body={}))
         await arrived.wait()
-    with pytest.raises(UpstreamError, match="closed"):
+    with pytest.raises(UpstreamError, match="the router closed it"):
         await call
 
 
@@ -144,7 +157,9 @@ async def test_a_stream_lets_go_of_its_request():
             assert (transfer.take(), sys.getrefcount(body)) == (b"begun", held)
 
 
-@pytest.mark.parametrize("form", ["http://user:hunter2-secret@{}", "nonsense://user:hunter2-secret@{}"])
+@pytest.mark.parametrize(
+    "form", ["http://user:hunter2-secret@{}", "odd://user:hunter2@{}", "u:hunter2@a@{}", "u:hunter2#@{}"]
+)
 async def test_a_proxys_password_stays_out_of_errors(monkeypatch, form):
     async with peer(reply(status=b"407 Who")) as lab:
         monkeypatch.setenv("HTTPS_PROXY", form.format(lab.url.removeprefix("http://")))
@@ -170,3 +185,74 @@ def test_it_works_on_a_loop_that_cannot_watch_sockets_like_the_default_on_window
 
     with asyncio.Runner(loop_factory=Blind) as runner:
         assert runner.run(calls()) == [b'"a"', b'"%b"' % (b"b" * 500_000)]
+
+
+async def test_a_proxys_url_may_be_written_as_people_do(monkeypatch):
+    async with peer(reply()) as lab:
+        monkeypatch.setenv("HTTP_PROXY", f"me@corp:p%2Fa s@{lab.url.removeprefix('http://')} ")
+        await lab.call("GET", "http://provider.invalid/models")
+    assert lab.requests[0][0].startswith(b"GET http://provider.invalid/models ")
+    assert b"Proxy-Authorization: Basic " + b64encode(b"me@corp:p/a s") in lab.requests[0][0]
+
+
+async def test_a_reply_with_no_length_ends_with_its_connection_however_that_ends():
+    async with peer(b"HTTP/1.1 200 OK\r\n\r\n{}") as lab:
+        lab.resets = True
+        assert await lab.call(body={}) == b"{}"
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "said"),
+    [
+        (b"HTTP/1.1 200 OK\r\ncontent-ty", "overloaded", "broke during the reply"),
+        (reply(b"{}")[:-1], "overloaded", "broke during the reply"),
+        (reply(b"{}", b"401 No")[:-1], "auth", "401"),
+        (reply(b"plain text", headers=b"content-encoding: gzip\r\n"), "overloaded", "Content-Encoding"),
+        (b"SSH-2.0-OpenSSH\r\n", "overloaded", "not HTTP"),
+    ],
+)
+async def test_a_reply_that_is_not_whole_is_a_failure_with_its_cause(answer, kind, said):
+    async with peer(answer) as lab:
+        lab.closes = True
+        with pytest.raises(UpstreamError, match=said) as raised:
+            await lab.call(body={})
+    assert raised.value.failure.kind == kind
+
+
+async def test_a_name_is_looked_up_once_for_all_and_its_last_answer_outlasts_the_name_server(monkeypatch):
+    asked, answered, known = [], threading.Event(), {"lab.invalid"}
+
+    def look_up(host, port, *_):
+        asked.append(host)
+        if host == "slow.invalid":
+            answered.wait(30)
+        if host not in known:
+            raise socket.gaierror(socket.EAI_NONAME, "unknown")
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port))]
+
+    async with peer(reply()) as lab:
+        lab.closes, named = True, lab.url.replace("127.0.0.1", "lab.invalid")
+        monkeypatch.setattr(socket, "getaddrinfo", look_up)
+        monkeypatch.setattr(names, "FRESH_SECONDS", 0)
+        slow = asyncio.gather(*(lab.call("GET", "http://slow.invalid/") for _ in range(50)), return_exceptions=True)
+        assert await lab.call("GET", named) == b"{}"
+        known.clear()
+        assert [await lab.call("GET", named) for _ in range(3)] == [b"{}"] * 3
+        answered.set()
+        assert {str(error) for error in await slow} == {"cannot connect to lab: its host name is not known"}
+    assert asked.count("slow.invalid") == 1
+    assert asked.count("lab.invalid") > 1
+
+
+async def test_an_interrupt_inside_libcurl_does_not_spoil_later_calls(monkeypatch):
+    time_it, interrupts = reactor.Reactor._time, [KeyboardInterrupt]
+
+    def interrupted(self, milliseconds):
+        if interrupts:
+            raise interrupts.pop()
+        time_it(self, milliseconds)
+
+    monkeypatch.setattr(reactor.Reactor, "_time", interrupted)
+    async with peer(reply()) as lab:
+        assert [await lab.call(body={}) for _ in range(2)] == [b"{}"] * 2
+    assert not interrupts

@@ -14,7 +14,7 @@ from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream.faults import redacted
 from pointsman.upstream.keys import Keys
 from pointsman.upstream.pool import Pool
-from pointsman.upstream.transfer import Silence, Transfer
+from pointsman.upstream.transfer import Broken, Silence, Transfer
 
 _NO_HEADERS: Mapping[str, str] = {}
 _ERROR_BYTES = 1 << 20
@@ -40,7 +40,7 @@ class Client:
         """A successful reply, for the caller to read and close. `path` follows the base URL, or is a URL itself."""
         pool = self._pools.get(asyncio.get_running_loop()) or await self._new_pool()
         url = path if path.startswith("http") else provider.base_url + path
-        transfer = pool.send(provider, method, url, _headers(provider, key, headers), body, connect)
+        transfer = await pool.send(provider, method, url, _headers(provider, key, headers), body, connect)
         try:
             await transfer.arrival(deadline)
             if transfer.status >= 300:
@@ -104,7 +104,10 @@ async def _refusal(transfer: Transfer, deadline: float) -> Failure:
         message = f"it answered {status}, a redirect, which is never followed: correct its base_url"
         return Failure("overloaded", message, status=status, waiting_helps=False)
     headers = {"date": formatdate(usegmt=True), **transfer.headers()}
-    return classify(status, headers, await transfer.read_up_to(_ERROR_BYTES, deadline))
+    try:
+        return classify(status, headers, await transfer.read_up_to(_ERROR_BYTES, deadline))
+    except Broken:
+        return classify(status, headers, b"")
 
 
 def _headers(provider: Provider, key: str, passed: Mapping[str, str]) -> dict[str, str]:

@@ -67,6 +67,8 @@ class Exchange:
             self.close()
             if isinstance(error, UpstreamError):
                 error.failure = reconsidered(error.failure, last_read)
+            elif not isinstance(error, Silence):
+                raise
             raise self._explain(error, f"gave no answer within {seconds:g} s") from None
         if not self.done:
             transfer.forget_body()
@@ -105,10 +107,7 @@ class Exchange:
         self.done = True
         return self.relay.close()
 
-    def _explain(self, error: BaseException, silence: str) -> UpstreamError:
-        """Raises `error` again if it is not the provider's doing."""
+    def _explain(self, error: Silence | UpstreamError, silence: str) -> UpstreamError:
         if isinstance(error, Silence):
             return UpstreamError(Failure("timeout", f"{self._provider.name} {silence}"))
-        if isinstance(error, UpstreamError):
-            return redacted(error, self._provider, self._key)
-        raise error
+        return redacted(error, self._provider, self._key)

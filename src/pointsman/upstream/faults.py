@@ -9,34 +9,47 @@ from pointsman.catalog.model import Provider
 from pointsman.errors import Failure, UpstreamError
 
 _SHORTEST_SECRET = 6  # Replacing a placeholder key such as "x" would garble the message.
-_UNREACHABLE = {
-    pycurl.E_COULDNT_RESOLVE_HOST: "its host name is not known",
-    pycurl.E_COULDNT_CONNECT: "if a proxy is set, its address cannot be used",
-}
-"""libcurl's own messages for these may hold a proxy's URL, and that may hold a password."""
 _UNTRUSTED = (pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CACERT_BADFILE)
+_BREAKS = {
+    pycurl.E_GOT_NOTHING: "it was closed with no answer",
+    pycurl.E_SEND_FAIL_REWIND: "it was closed with no answer",
+    pycurl.E_SEND_ERROR: "it was reset",
+    pycurl.E_RECV_ERROR: "it was reset",
+    pycurl.E_UNSUPPORTED_PROTOCOL: "the answer is not HTTP",
+    pycurl.E_ABORTED_BY_CALLBACK: "the router closed it",
+}
 
 
 def failure_of(curl: pycurl.Curl, code: int, message: str, name: str) -> Failure:
-    lead = f"cannot connect to {name}"
+    """libcurl's own message may hold a proxy's URL, and that a password, so only those about TLS are repeated."""
     if (refusal := curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
-        return Failure("overloaded", f"{lead}: the proxy answered {refusal}", unreachable=True)
+        return _unreachable(name, f"the proxy answered {refusal}")
+    if code == pycurl.E_BAD_CONTENT_ENCODING:
+        return Failure("overloaded", f"the reply of {name} is not packed as its Content-Encoding says")
     if curl.getinfo(pycurl.RESPONSE_CODE):
         return Failure("overloaded", f"the connection to {name} broke during the reply", code="stream_cut")
     if code == pycurl.E_OPERATION_TIMEDOUT:
-        return Failure("timeout", f"{lead}: no answer in time", unreachable=True)
-    if code in _UNTRUSTED:
-        return Failure("overloaded", f"{lead}: {message}", unreachable=True, waiting_helps=False)
-    if code == pycurl.E_SSL_CONNECT_ERROR:
-        return Failure("overloaded", f"{lead}: {message}", unreachable=True)
-    if code in _UNREACHABLE:
-        number = curl.getinfo(pycurl.OS_ERRNO) if code == pycurl.E_COULDNT_CONNECT else 0
-        return Failure(
-            "overloaded", f"{lead}: {os.strerror(number) if number else _UNREACHABLE[code]}", unreachable=True
-        )
+        return replace(_unreachable(name, "no answer in time"), kind="timeout")
+    if code in _UNTRUSTED or code == pycurl.E_SSL_CONNECT_ERROR:
+        return replace(_unreachable(name, message), waiting_helps=code not in _UNTRUSTED)
+    if code == pycurl.E_COULDNT_CONNECT and (number := curl.getinfo(pycurl.OS_ERRNO)):
+        return _unreachable(name, os.strerror(number))
+    if code in (pycurl.E_COULDNT_CONNECT, pycurl.E_COULDNT_RESOLVE_PROXY):
+        return bad_proxy(name)
     if code == pycurl.E_URL_MALFORMAT:
         return unfit(name)
-    return Failure("overloaded", f"the connection to {name} broke ({message})")
+    return Failure("overloaded", f"the connection to {name} broke: {_BREAKS.get(code, f'libcurl error {code}')}")
+
+
+def unresolved(name: str, *, of_proxy: bool, in_time: bool) -> Failure:
+    whose = "the proxy's" if of_proxy else "its"
+    if in_time:
+        return _unreachable(name, f"{whose} host name is not known")
+    return replace(_unreachable(name, f"{whose} host name was not found in time"), kind="timeout")
+
+
+def bad_proxy(name: str) -> Failure:
+    return _unreachable(name, "the proxy's URL cannot be used; percent-encode any / or # in its password")
 
 
 def unfit(name: str) -> Failure:
@@ -49,3 +62,7 @@ def redacted(error: UpstreamError, provider: Provider, key: str) -> UpstreamErro
         if len(secret) >= _SHORTEST_SECRET:
             message = message.replace(secret, "[redacted]")
     return UpstreamError(replace(error.failure, message=message))
+
+
+def _unreachable(name: str, why: str) -> Failure:
+    return Failure("overloaded", f"cannot connect to {name}: {why}", unreachable=True)

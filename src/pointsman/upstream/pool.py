@@ -1,22 +1,24 @@
-"""How libcurl is set up for a call: address, headers, proxy and trust."""
+"""How libcurl is set up for a call: options, headers and trust."""
 
+import asyncio
 import os
 import re
 import ssl
 from collections.abc import AsyncGenerator, Mapping
-from functools import lru_cache
-from urllib.parse import quote, urlsplit
 
 import pycurl
 
 from pointsman.catalog.model import Provider
 from pointsman.errors import UpstreamError
-from pointsman.hosts import is_loopback
-from pointsman.upstream.faults import unfit
+from pointsman.upstream.addresses import Address, address_of, proxy_for
+from pointsman.upstream.faults import bad_proxy, unfit, unresolved
+from pointsman.upstream.names import Name
 from pointsman.upstream.reactor import KEPT_SECONDS, Reactor
 from pointsman.upstream.transfer import Transfer
 
 _MOST_SPARE = 32
+_SMALL_BUFFER, _LARGE_BUFFER = 1 << 14, 1 << 16
+"""A stream keeps its upload buffer to its end, but each bufferful of a large body takes a turn of the loop."""
 _OPTIONS = {
     pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,  # On HTTP/2, one broken connection would end every stream.
@@ -26,10 +28,9 @@ _OPTIONS = {
     pycurl.MAXAGE_CONN: KEPT_SECONDS,
     pycurl.TCP_KEEPALIVE: True,
     pycurl.NOSIGNAL: True,
-    pycurl.NOPROXY: "",  # `_proxy` decides.
+    pycurl.NOPROXY: "",  # `proxy_for` decides.
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_URL_MARKS = "%/:=&?~+!$,;'@()*[]"
 
 
 class Pool:
@@ -39,7 +40,8 @@ class Pool:
         self._reactor = Reactor()
         self._options = _OPTIONS | _trust()
         self._spare: list[pycurl.Curl] = []
-        self._proxies: dict[str, bytes] = {}
+        self._ways: dict[tuple[str, str, int, bool], tuple[str, Name]] = {}
+        """By scheme, host, port and whether it is local: the proxy's URL, if any, and the name to connect to."""
         self.life = self._life()
 
     async def _life(self) -> AsyncGenerator[None, None]:
@@ -49,22 +51,31 @@ class Pool:
         finally:
             self._reactor.close()
 
-    def send(
+    async def send(
         self, provider: Provider, method: str, url: str, headers: Mapping[str, str], body: bytes | None, connect: float
     ) -> Transfer:
         try:
-            origin, address = _address(url)
-            lines = _lines(headers)
+            address, lines = address_of(url), _lines(headers)
         except ValueError:
             raise UpstreamError(unfit(provider.name)) from None
+        place = address.scheme, address.host, address.port, provider.local
+        proxy, name = self._ways.get(place) or self._ways.setdefault(place, _way(provider, address))
+        asking = name.refresh(self._reactor.loop.time())
+        if asking and name.entries is None:
+            await asyncio.wait([asking], timeout=connect)
+            if name.entries is None:
+                raise UpstreamError(unresolved(provider.name, of_proxy=bool(proxy), in_time=asking.done()))
         curl = self._spare.pop() if self._spare else self._new_handle()
-        curl.setopt(pycurl.URL, address)
+        curl.setopt(pycurl.URL, address.url)
+        curl.setopt(pycurl.PROXY, proxy)
+        if name.entries:
+            curl.setopt(pycurl.RESOLVE, name.entries)
         curl.setopt(pycurl.HTTPHEADER, lines)
-        curl.setopt(pycurl.PROXY, b"" if provider.local else self._proxy(origin))
         curl.setopt(pycurl.CONNECTTIMEOUT_MS, max(1, round(min(connect, 86_400) * 1000)))
         curl.setopt(pycurl.CUSTOMREQUEST, method)
         curl.setopt(pycurl.POST, body is not None)
-        curl.setopt(pycurl.POSTFIELDSIZE_LARGE, len(body or b""))
+        curl.setopt(pycurl.POSTFIELDSIZE_LARGE, size := len(body or b""))
+        curl.setopt(pycurl.UPLOAD_BUFFERSIZE, _LARGE_BUFFER if size > _LARGE_BUFFER else _SMALL_BUFFER)
         return Transfer(self._reactor, curl, body or b"", provider.name, self._release)
 
     def _new_handle(self) -> pycurl.Curl:
@@ -79,43 +90,29 @@ class Pool:
         else:
             curl.close()
 
-    def _proxy(self, origin: str) -> bytes:
-        """By Python's rules, which unlike libcurl's take in `HTTP_PROXY` and the settings of macOS and Windows."""
-        if origin not in self._proxies:
-            self._proxies[origin] = os.fsencode(_look_up_proxy(*origin.split("://", 1)))
-        return self._proxies[origin]
 
-
-def _look_up_proxy(scheme: str, host: str) -> str:
-    if is_loopback(host):
-        return ""
-    from urllib.request import getproxies, proxy_bypass  # Slow to import.
-
-    return "" if proxy_bypass(host) else getproxies().get(scheme, "")
+def _way(provider: Provider, address: Address) -> tuple[str, Name]:
+    try:
+        proxy = None if provider.local else proxy_for(address)
+    except ValueError:
+        raise UpstreamError(bad_proxy(provider.name)) from None
+    return proxy.url if proxy else "", Name(proxy or address)
 
 
 def _trust() -> dict[int, object]:
-    """Python's file of certificates or its folder, or else the system's own store.
+    """`SSL_CERT_FILE`, else `SSL_CERT_DIR`, else Python's own file or folder, else the system's store.
 
-    Given both, libcurl would parse the file again for each connection.
+    Given both a file and a folder, libcurl would parse the file again for each connection.
     """
     paths = ssl.get_default_verify_paths()
-    names_folder = paths.openssl_capath_env in os.environ and paths.openssl_cafile_env not in os.environ
-    if paths.capath and (names_folder or not paths.cafile):
-        return {pycurl.CAINFO: None, pycurl.CAPATH: os.fsencode(paths.capath)}
-    if paths.cafile:
-        return {pycurl.CAINFO: os.fsencode(paths.cafile), pycurl.CAPATH: None}
-    return {pycurl.SSL_OPTIONS: pycurl.SSLOPT_NATIVE_CA}
-
-
-@lru_cache(maxsize=1024)
-def _address(url: str) -> tuple[str, str]:
-    """Its scheme and host, and the whole of it in ASCII."""
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    if not host.isascii():
-        url = re.sub(re.escape(host), host.encode("idna").decode(), url, count=1, flags=re.IGNORECASE)
-    return f"{parts.scheme}://{host}", quote(url, _URL_MARKS)
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if not (file or folder):
+        file, folder = paths.cafile, paths.capath
+    if not (file or folder):
+        return dict.fromkeys((pycurl.SSL_OPTIONS, pycurl.PROXY_SSL_OPTIONS), pycurl.SSLOPT_NATIVE_CA)
+    files = dict.fromkeys((pycurl.CAINFO, pycurl.PROXY_CAINFO), os.fsencode(file) if file else None)
+    folders = dict.fromkeys((pycurl.CAPATH, pycurl.PROXY_CAPATH), os.fsencode(folder) if folder and not file else None)
+    return {**files, **folders}
 
 
 def _lines(headers: Mapping[str, str]) -> list[bytes]:

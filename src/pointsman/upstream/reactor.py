@@ -71,12 +71,19 @@ class Reactor:
         self._multi = self._new_multi()
 
     def add(self, curl: pycurl.Curl, member: Member) -> None:
-        self._multi.add_handle(curl)
+        try:
+            self._multi.add_handle(curl)
+        except pycurl.error:  # Ctrl-C inside one of its callbacks makes it refuse all further work.
+            self._restart()
+            self._multi.add_handle(curl)
         self._members[curl] = member
+        if self._timeouts.due < (now := self.loop.time()):  # Ctrl-C may also have cut off a timer as it rang.
+            self._timeouts.stop()
+        self._timeouts.ring_by(now)
 
     def remove(self, curl: pycurl.Curl) -> Member | None:
         """Closes its connection, unless it has ended."""
-        if member := self._members.pop(curl, None):
+        if (member := self._members.pop(curl, None)) and not self._multi.closed:
             self._multi.remove_handle(curl)
             self._used = self.loop.time()
             self.overdue.ring_by(self._used + KEPT_SECONDS)
@@ -84,13 +91,17 @@ class Reactor:
 
     def close(self) -> None:
         for curl in list(self._members):
-            self._end(curl, pycurl.E_ABORTED_BY_CALLBACK, "the router was closed")
+            self._end(curl, pycurl.E_ABORTED_BY_CALLBACK, "")
         for socket in list(self._watched):
             self._watch(pycurl.POLL_REMOVE, socket)
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, lambda *_: None)  # It may yet ask to watch a socket that it closes.
         self._multi.close()
         self.overdue.stop()
         self._timeouts.stop()
+
+    def _restart(self) -> None:
+        self.close()
+        self._multi = self._new_multi()
 
     def _new_multi(self) -> pycurl.CurlMulti:
         multi = pycurl.CurlMulti()
@@ -149,5 +160,4 @@ class Reactor:
         elif now < self._used + KEPT_SECONDS:
             self.overdue.ring_by(self._used + KEPT_SECONDS)
         else:  # libcurl closes idle connections only while it has work.
-            self.close()
-            self._multi = self._new_multi()
+            self._restart()

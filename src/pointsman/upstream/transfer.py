@@ -122,7 +122,7 @@ class Transfer:
         if curl := self._curl:
             self._reactor.remove(curl)
             self._curl, self._chunks, self._unread, self._ended = None, [], 0, True
-            self._taker = None
+            self._waiter = self._taker = None
             self._body.close()
             if self._paused:
                 curl.close()
@@ -144,6 +144,10 @@ class Transfer:
 
     def end(self, code: int, message: str) -> None:
         self._ended = True
+        if b"\r\n" not in self._lines and b"\n" not in self._lines:  # libcurl takes half a head for an empty reply.
+            code = code or pycurl.E_PARTIAL_FILE
+        elif code == pycurl.E_RECV_ERROR and self.headers().keys().isdisjoint(("content-length", "transfer-encoding")):
+            code = pycurl.E_OK  # Such a reply ends with its connection, and many servers do not close TLS properly.
         if code and self._curl:
             self._failure = failure_of(self._curl, code, message, self._peer)
         if self._waiter and not self._waiter.done():
@@ -174,7 +178,7 @@ class Transfer:
                 self._curl.pause(pycurl.PAUSE_CONT)
             except pycurl.error as error:
                 self._reactor.remove(self._curl)
-                self.end(pycurl.E_RECV_ERROR, str(error))
+                self.end(pycurl.E_WRITE_ERROR, str(error))
 
     def _rewind(self, offset: int, origin: int) -> int:
         """A server may close an idle connection just as it is taken up again, so libcurl may send a call once more."""

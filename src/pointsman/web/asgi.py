@@ -33,7 +33,10 @@ class Line(Protocol):
     def write_now(self, body: bytes) -> bool:
         """An `Outlet` for a reply that has begun with no length."""
 
-    def on_hang_up(self, callback: Callable[[], None] | None) -> None: ...
+    def watch(self, callback: Callable[[], None]) -> None:
+        """Calls it when the caller hangs up."""
+
+    def unwatch(self, callback: Callable[[], None]) -> None: ...
 
 
 class HungUp(Exception):
@@ -130,13 +133,13 @@ class CancelOnHangUp:
         assert task
         self._task = task
         if self._line:
-            self._line.on_hang_up(self._cancel)
+            self._line.watch(self._cancel)
         else:
             self._watch = asyncio.create_task(self._wait())
 
     def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> bool:
         if self._line:
-            self._line.on_hang_up(None)
+            self._line.unwatch(self._cancel)
         else:
             self._watch.cancel()
         return self.left and self._task.uncancel() == 0 and kind is asyncio.CancelledError

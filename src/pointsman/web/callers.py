@@ -20,12 +20,12 @@ class Connection(HttpToolsProtocol):
     """It is the `Line` of its requests. It has one slow timer, so that a request pays nothing for being watched."""
 
     _upgrade: int | None
-    _on_hang_up: Callable[[], None] | None = None
     _lost = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._head = self._still = self._requests = 0
+        self._watchers: set[Callable[[], None]] = set()
         self._owed: tuple[str, int, int] | None = None
         self._timer = self.loop.call_later(PATIENCE / _LOOKS, self._look)
 
@@ -33,6 +33,7 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
         self._lost = True
+        self.scope = self.cycle = None  # type: ignore[assignment]  # A scope holds its line, which would make a cycle.
         self._hung_up()
 
     def data_received(self, data: bytes) -> None:
@@ -56,17 +57,19 @@ class Connection(HttpToolsProtocol):
             self.transport.write(b"%x\r\n%b\r\n" % (len(body), body))
         return not self.flow.write_paused
 
-    def on_hang_up(self, callback: Callable[[], None] | None) -> None:
-        self._on_hang_up = callback
+    def watch(self, callback: Callable[[], None]) -> None:
+        self._watchers.add(callback)
         if self._lost:
             self.loop.call_soon(self._hung_up)
-        elif callback and self.flow.read_paused:  # The end of a large body leaves the server deaf.
+        elif self.flow.read_paused:  # The end of a large body leaves the server deaf.
             self.flow.resume_reading()
 
+    def unwatch(self, callback: Callable[[], None]) -> None:
+        self._watchers.discard(callback)
+
     def _hung_up(self) -> None:
-        callback, self._on_hang_up = self._on_hang_up, None
-        if callback:
-            callback()
+        while self._watchers:
+            self._watchers.pop()()
 
     def on_response_complete(self) -> None:
         self._requests += 1
