@@ -11,6 +11,7 @@ from pointsman.dialects.chat.history import decode_turns
 from pointsman.dialects.markers import lifetime
 from pointsman.dialects.objects import as_schema
 from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, INT, STR, field
+from pointsman.dialects.repeats import remembered
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.errors import RequestError
 from pointsman.terms import Effort
@@ -38,7 +39,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
     turns = decode_turns(fields["messages"]) if "messages" in fields else []
     if not turns:
         raise RequestError("The request needs `messages`, with at least one message.")
-    tools, hosted = _tools(fields)
+    tools, hosted = _tools(fields["tools"]) if "tools" in fields else ([], [])
     options = reasoning_options(fields)
     effort, auto = _effort(fields, options)
     stop = field(fields, "stop", _STOP, None) or []
@@ -95,10 +96,11 @@ def _effort(fields: dict[str, Raw], options: wire.ReasoningOptions) -> tuple[Eff
     return efforts.read(options.effort, "reasoning.effort")
 
 
-def _tools(fields: dict[str, Raw]) -> tuple[list[Tool], list[Foreign]]:
+@remembered
+def _tools(raw: Raw) -> tuple[list[Tool], list[Foreign]]:
     tools: list[Tool] = []
     hosted: list[Foreign] = []
-    specs = common.entries(field(fields, "tools", ARRAY, ()), "tools", _TOOL, wire.TOOL_TYPES, "chat")
+    specs = common.entries(field({"tools": raw}, "tools", ARRAY, ()), "tools", _TOOL, wire.TOOL_TYPES, "chat")
     for index, spec in enumerate(specs):
         if isinstance(spec, Foreign):
             hosted.append(spec)

@@ -8,6 +8,7 @@ from msgspec.json import Decoder, encode
 from pointsman.dialects import parsing
 from pointsman.dialects.gemini import schemas, spelling, thinking
 from pointsman.dialects.gemini.history import read_instructions, read_turns
+from pointsman.dialects.repeats import remembered
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.errors import RequestError
 
@@ -68,7 +69,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
     generation = spelling.members(body.get("generationConfig"), "generationConfig")
     dotted = {GENERATION + key: raw for key, raw in generation.items()}
     asked = thinking.read(generation)
-    tools, hosted = _tools(body.get("tools"))
+    tools, hosted = _tools(body["tools"]) if "tools" in body else ([], [])
     choice, choice_extras = _choice(body.get("toolConfig"))
     output_format, format_keys = _format(dotted)
     top_k = parsing.field(dotted, GENERATION + "topK", parsing.FLOAT, None)  # The SDK writes 40 as 40.0.
@@ -104,7 +105,8 @@ def _strings(fields: dict[str, Raw], name: str) -> list[str]:
     return [found] if isinstance(found, str) else found or []
 
 
-def _tools(raw: Raw | None) -> tuple[list[Tool], list[Foreign]]:
+@remembered
+def _tools(raw: Raw) -> tuple[list[Tool], list[Foreign]]:
     tools: list[Tool] = []
     hosted = []
     for index, group in enumerate(spelling.items(raw, "tools")):

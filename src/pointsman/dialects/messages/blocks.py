@@ -1,5 +1,8 @@
 """Parts as content blocks, for requests and replies alike."""
 
+from msgspec import Raw, Struct
+from msgspec.json import encode
+
 from pointsman.dialects import parsing, seals
 from pointsman.dialects.markers import MARKERS
 from pointsman.dialects.messages.wire import read_block
@@ -7,6 +10,23 @@ from pointsman.dialects.objects import as_object
 from pointsman.dialects.request import Cache, Foreign, Media, Part, Reasoning, Text, ToolCall, ToolResult
 
 Members = dict[str, object]
+
+
+# The blocks that make up most of a history. A struct is quicker to build and to write than a dict.
+class _PlainText(Struct, gc=False, tag_field="type", tag="text"):
+    text: str
+
+
+class _PlainCall(Struct, gc=False, tag_field="type", tag="tool_use"):
+    id: str
+    name: str
+    input: Raw
+
+
+class _PlainResult(Struct, gc=False, tag_field="type", tag="tool_result", omit_defaults=True):
+    tool_use_id: str
+    content: list[object] | str
+    is_error: bool = False
 
 
 def finished(block: Members, cache: Cache, origin: Foreign | None) -> Members:
@@ -30,10 +50,10 @@ def is_sendable(part: Part) -> bool:
 
 def block(part: Part) -> object:
     if type(part) is Text:
-        return _text(part) if part.cache or part.origin else {"type": "text", "text": part.text}
+        return _text(part) if part.cache or part.origin else _PlainText(part.text)
     if type(part) is ToolCall:
-        call: Members = {"type": "tool_use", "id": part.id, "name": part.name, "input": as_object(part.arguments)}
-        return finished(call, part.cache, part.origin) if part.cache or part.origin else call
+        call = _PlainCall(part.id, part.name, as_object(part.arguments))
+        return _dressed(call, part) if part.cache or part.origin else call
     if type(part) is ToolResult:
         return _result(part)
     if isinstance(part, Reasoning):
@@ -78,9 +98,15 @@ def _media(part: Media) -> Members:
     return finished(media, part.cache, part.origin)
 
 
-def _result(part: ToolResult) -> Members:
-    content = [block(inner) for inner in part.content if is_sendable(inner)]
-    result: Members = {"type": "tool_result", "tool_use_id": part.call_id, "content": content or ""}
-    if part.is_error:
-        result |= {"is_error": True, "content": content or "The tool failed."}  # An empty error is refused.
-    return finished(result, part.cache, part.origin) if part.cache or part.origin else result
+def _result(part: ToolResult) -> object:
+    content = []
+    for inner in part.content:
+        if is_sendable(inner):
+            content.append(block(inner))
+    empty = "The tool failed." if part.is_error else ""  # An empty error is refused.
+    result = _PlainResult(part.call_id, content or empty, part.is_error)
+    return _dressed(result, part) if part.cache or part.origin else result
+
+
+def _dressed(plain: _PlainCall | _PlainResult, part: ToolCall | ToolResult) -> Members:
+    return finished({**parsing.OBJECT.decode(encode(plain))}, part.cache, part.origin)

@@ -11,6 +11,7 @@ from pointsman.dialects.markers import Marker, lifetime
 from pointsman.dialects.messages import thinking
 from pointsman.dialects.messages.wire import Block, TextBlock, read_content
 from pointsman.dialects.objects import as_schema
+from pointsman.dialects.repeats import remembered
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Text, Tool, ToolChoice, Turn
 from pointsman.errors import RequestError
 
@@ -96,7 +97,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
     output: dict[str, Raw] = parsing.field(fields, "output_config", parsing.OBJECT, {})
     metadata: dict[str, Raw] = parsing.field(fields, "metadata", parsing.OBJECT, {})
     asked = thinking.read(fields)
-    tools, hosted = _tools(fields)
+    tools, hosted = _tools(fields["tools"]) if "tools" in fields else ([], [])
     choice = parsing.field(fields, "tool_choice", _CHOICE, None)
     serial = choice.disable_parallel_tool_use if choice else None
     extras = parsing.extras(fields, _NEUTRAL)
@@ -159,13 +160,14 @@ def _turn(raw: Raw, place: str) -> Turn:
     return Turn(message.role, read_content(message.content, f"{place}.content"))
 
 
-def _tools(fields: dict[str, Raw]) -> tuple[list[Tool], list[Foreign]]:
-    if fields.get("tools", parsing.NULL) == parsing.NULL:
+@remembered
+def _tools(given: Raw) -> tuple[list[Tool], list[Foreign]]:
+    if given == parsing.NULL:
         return [], []
     try:
-        return [tool.tool() for tool in _TOOLS.decode(fields["tools"])], []
+        return [tool.tool() for tool in _TOOLS.decode(given)], []
     except (DecodeError, UnicodeDecodeError):
-        offered = parsing.required(fields, "tools", parsing.ARRAY)
+        offered = parsing.value(given, "tools", parsing.ARRAY)
     tools, hosted = [], []
     for index, raw in enumerate(offered):
         place = f"tools[{index}]"

@@ -1,5 +1,6 @@
 """A neutral request as a Messages body."""
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pointsman.catalog.model import Quirks
@@ -12,6 +13,11 @@ from pointsman.dialects.request import Foreign, Media, Request, Text, Tool, Turn
 
 _JSON_MODE = Text("Answer with one valid JSON value and nothing else: no prose and no code fence.")
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+
+
+class _Message(Struct, gc=False):
+    role: str
+    content: list[object]
 
 
 def path(request: Request) -> str:
@@ -53,7 +59,7 @@ def _settings(request: Request) -> Settings:
     }
 
 
-def _messages(turns: list[Turn], quirks: Quirks) -> list[Members]:
+def _messages(turns: list[Turn], quirks: Quirks) -> list[_Message]:
     kept = [turn for turn in turns if turn.parts]
     if not all(is_sendable(part) for turn in kept for part in turn.parts):
         kept = [Turn(turn.role, parts) for turn in turns if (parts := list(filter(is_sendable, turn.parts)))]
@@ -65,12 +71,12 @@ def _messages(turns: list[Turn], quirks: Quirks) -> list[Members]:
     if kept[-1].role == "assistant" and isinstance(last[-1], Text):
         # A prefill may not end in white space.
         kept[-1] = Turn("assistant", [*last[:-1], replace(last[-1], text=last[-1].text.rstrip())])
-    messages: list[Members] = []
+    messages = []
     for turn in kept:
         content, speaks = [], turn.role == "assistant"
-        for part in turn.parts if speaks else results_first(turn.parts):
+        for part in turn.parts if speaks or len(turn.parts) == 1 else results_first(turn.parts):
             content.append(block(spoken(part) if speaks and type(part) is Media else part))
-        messages.append({"role": turn.role, "content": content})
+        messages.append(_Message(turn.role, content))
     return messages
 
 

@@ -10,6 +10,7 @@ from pointsman.dialects import efforts, parsing
 from pointsman.dialects.chat import common
 from pointsman.dialects.objects import as_schema
 from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, STR, field
+from pointsman.dialects.repeats import remembered
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.dialects.responses import wire
 from pointsman.dialects.responses.history import History
@@ -38,7 +39,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
         history.read(fields["input"])
     if not (has_input and history.turns) and _STORED_INPUT.isdisjoint(extras):
         raise RequestError("The request needs `input`: a text, or a list with at least one item.")
-    offered = list(_tools(field(fields, "tools", ARRAY, ()), "tools", False))
+    offered = [*_listed(fields["tools"])] if "tools" in fields else []
     for place, raws in history.offers:
         offered += _tools(raws, place, True)
     options = field(fields, "reasoning", _REASONING, _NO_OPTIONS)
@@ -65,6 +66,11 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
         fields=fields,
         size=size,
     )
+
+
+@remembered
+def _listed(raw: Raw) -> list[Tool | Foreign]:
+    return list(_tools(field({"tools": raw}, "tools", ARRAY, ()), "tools", False))
 
 
 def _tools(

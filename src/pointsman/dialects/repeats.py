@@ -1,0 +1,32 @@
+"""Reading a part of a body that an agent sends again with every request: its tools."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
+
+from msgspec import Raw
+
+T = TypeVar("T")
+
+_MOST = 8
+_LARGEST = 128 * 1024
+
+
+def remembered(read: Callable[[Raw], T]) -> Callable[[Raw], T]:
+    """Requests share the results, so nothing may edit one. Comparing a few values is quicker than hashing one."""
+    kept: list[tuple[Raw, T]] = []
+
+    @wraps(read)
+    def recall(raw: Raw) -> T:
+        nonlocal kept
+        for known, result in kept:
+            if known == raw:
+                return result
+        if len(raw) > _LARGEST:
+            return read(raw)
+        raw = raw.copy()  # A slice would hold on to the whole body.
+        result = read(raw)
+        kept = [(raw, result), *kept[: _MOST - 1]]
+        return result
+
+    return recall
