@@ -93,6 +93,11 @@ class Relay:
         self._sample.add(whole)
         if self._skims and self.started and not frames.is_notable(whole, self._dialect):
             return frames.renamed_frames(whole, self._dialect, self._head.model) if self._rename else whole
+        if self._writer and self.started and (sole := sse.SOLE_OBJECT(whole)):
+            events = self._reader.read(sole[1])
+            if self._unfiltered and len(events) == 1 and type(events[0]) is TextDelta:
+                return self._writer.write(events[0])
+            return b"".join(map(self._writer.write, self._filtered(events)))
         if not (self.started or self._has_content) or not self._request.stream:
             self._buffered = _bound(self._buffered + len(whole))
         self._take(whole)
@@ -133,11 +138,7 @@ class Relay:
                 self._forward(frame)
             return
         for payload in sse.payloads(whole):
-            events = self._reader.read(payload)
-            if self._writer and self._unfiltered and len(events) == 1 and type(events[0]) is TextDelta:
-                self._ready.append(self._writer.write(events[0]))  # Most of any stream.
-                continue
-            self._events += self._filtered(events)
+            self._events += self._filtered(self._reader.read(payload))
             if self._events and self._request.stream:
                 self._write()
         self._done = frames.is_done(whole) or self._done

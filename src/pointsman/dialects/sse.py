@@ -5,6 +5,8 @@ import re
 from msgspec.json import Encoder
 
 DONE = b"data: [DONE]\n\n"
+SOLE_OBJECT = re.compile(rb"(?:event:.*+\n)?data: ?(\{.*+)\n\n").fullmatch
+"""Matches what most reads are: one frame, with one line of JSON."""
 
 _CR = ord("\r")  # `in` finds a number several times faster than it finds bytes.
 _encode = Encoder().encode
@@ -21,10 +23,8 @@ def event(data: object, name: str = "") -> bytes:
 
 def payloads(frames: bytes) -> list[bytes]:
     """The data of each whole frame, without comments and `[DONE]`."""
-    head, field, data = frames.partition(b"data:")
-    if field and data.find(b"\n") == len(data) - 2 and head[-1:] in (b"", b"\n"):  # One line, as most reads are.
-        data = data.strip()
-        return [data] if data and data != b"[DONE]" else []
+    if sole := SOLE_OBJECT(frames):
+        return [sole[1]]
     found = []
     for frame in frames.split(b"\n\n"):
         lines = [line[5:] for line in frame.split(b"\n") if line.startswith(b"data:")]

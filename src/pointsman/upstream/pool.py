@@ -16,7 +16,7 @@ from pointsman.upstream.names import Name
 from pointsman.upstream.reactor import KEPT_SECONDS, Reactor
 from pointsman.upstream.transfer import Transfer
 
-_MOST_SPARE = 32
+_MOST_SPARE = 128
 _SMALL_BUFFER, _LARGE_BUFFER = 1 << 14, 1 << 16
 """A stream keeps its upload buffer to its end, but each bufferful of a large body takes a turn of the loop."""
 _OPTIONS = {

@@ -51,7 +51,7 @@ class Connection(HttpToolsProtocol):
         self.scope[LINE] = self  # type: ignore[literal-required]
 
     def write_now(self, body: bytes) -> bool:
-        if self.transport.is_closing():
+        if self._lost:
             return False
         if body:
             self.transport.write(b"%x\r\n%b\r\n" % (len(body), body))
