@@ -6,8 +6,8 @@ import httpx2
 import pytest
 
 from pointsman.server import RouterApp
-from pointsman.testing import Fail
-from tests.support.rig import wire_request
+from pointsman.testing import Fail, Say
+from tests.support.rig import eventually, wire_request
 
 
 def saved(router):
@@ -85,6 +85,21 @@ def test_a_session_exists_once_a_request_has_named_it(rig):
     assert router.http.post("/v1/session/mine", json={"model": "two@b"}).status_code == 200
     for body in ({"model": "nonesuch"}, {"reasoning": "lots"}, {"vendor": "nobody"}):
         assert router.http.post("/v1/session/mine", json=body).status_code == 400
+
+
+def test_a_session_is_busy_while_one_of_its_requests_is_under_way(rig, fake):
+    fake.default = Say("Some words", breaks="stall", after=1)
+    router = rig()
+    other = router.http.post("/v1/session").json()["session_id"]
+
+    def state(session):
+        described = router.http.get(f"/v1/session/{session}").json()
+        return described["name"], described["state"]
+
+    path, body = wire_request("chat", stream=True)
+    with router.http.stream("POST", path, json=body, headers={"x-pointsman-session": "mine"}):
+        assert (state("mine"), state(other)) == (("mine", "busy"), (other, "idle"))
+    eventually(lambda: state("mine") == ("mine", "idle"))
 
 
 def test_a_dry_run_calls_no_model_and_leaves_no_trace(rig, fake):

@@ -34,6 +34,7 @@ class Run:
 
     exchange: Exchange
     row: Row | None = None
+    session = ""
 
     def __init__(self, engine: Engine, request: Request, headers: Mapping[str, str], *, busy: bool = False) -> None:
         """`busy` says that other requests are under way."""
@@ -48,10 +49,11 @@ class Run:
         settings = await engine.ready()
         self._choice = Choice(engine, settings, self._request, self._headers)
         journal = self._journal = self._choice.journal
-        if journal.signals.session:
-            engine.memory.seen.put(journal.signals.session, None)
+        if session := journal.signals.session:
+            self.session = session
+            engine.memory.seen.put(session, None)
         try:
-            engine.ledger.check_budget(settings.config.budget, journal.signals.session, journal.at)
+            engine.ledger.check_budget(settings.config.budget, session, journal.at)
             await self.keep_step()
             self._choice.judge_locally()
             await (self._choice.consult() if self._choice.asks_judge else self.keep_step())

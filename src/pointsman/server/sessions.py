@@ -1,14 +1,17 @@
 """Routes that give a session a model, a vendor and an effort."""
 
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
 from starlette.requests import Request
+from starlette.routing import Route
 
 from pointsman.dialects import ids
 from pointsman.errors import RequestError
 from pointsman.router.engine import Engine
 from pointsman.router.sessions import LEVELS, known, update
+from pointsman.server.activity import Activity
 from pointsman.server.endpoints import admin_route, body_of
 from pointsman.state.values import Session
 
@@ -36,9 +39,11 @@ def _find(engine: Engine, request: Request) -> tuple[str, Session]:
     return session_id, session
 
 
-def _describe(session_id: str, session: Session) -> dict[str, object]:
+def _describe(activity: Activity, session_id: str, session: Session) -> dict[str, object]:
     return {
         "id": session_id,
+        "name": session_id,
+        "state": "busy" if any(run.session == session_id for run in activity.under_way) else "idle",
         "model": session.model,
         "vendor": session.vendor,
         "reasoning": session.effort or "auto",
@@ -46,21 +51,21 @@ def _describe(session_id: str, session: Session) -> dict[str, object]:
     }
 
 
-async def _show(engine: Engine, request: Request) -> object:
-    return _describe(*_find(engine, request))
+async def _show(activity: Activity, engine: Engine, request: Request) -> object:
+    return _describe(activity, *_find(engine, request))
 
 
-async def _set(engine: Engine, request: Request) -> object:
+async def _set(activity: Activity, engine: Engine, request: Request) -> object:
     session_id, _ = _find(engine, request)
     asked = await body_of(request, _Choice)
     await engine.ready()
-    return _describe(
-        session_id, update(engine, session_id, model=asked.model, effort=asked.reasoning, vendor=asked.vendor)
-    )
+    session = update(engine, session_id, model=asked.model, effort=asked.reasoning, vendor=asked.vendor)
+    return _describe(activity, session_id, session)
 
 
-ROUTES = [
-    admin_route("POST", "/v1/session", _create),
-    admin_route("GET", "/v1/session/{id:path}", _show),
-    admin_route("POST", "/v1/session/{id:path}", _set),
-]
+def routes(activity: Activity) -> list[Route]:
+    return [
+        admin_route("POST", "/v1/session", _create),
+        admin_route("GET", "/v1/session/{id:path}", partial(_show, activity)),
+        admin_route("POST", "/v1/session/{id:path}", partial(_set, activity)),
+    ]

@@ -17,7 +17,7 @@ from pointsman.web.asgi import App, Receive, Scope, Send
 def site(engine: Engine, activity: Activity, notice: str) -> App:
     observing = [*metrics.routes(activity), *page.routes(activity, notice)]
     routes = Router(
-        [*listing.ROUTES, *advice.ROUTES, *admin.ROUTES, *sessions.ROUTES, *observing, *launches.routes()],
+        [*listing.ROUTES, *advice.ROUTES, *admin.ROUTES, *sessions.routes(activity), *observing, *launches.routes()],
         redirect_slashes=False,
     )
     handled = ExceptionMiddleware(routes, {HTTPException: _no_route})
