@@ -42,7 +42,9 @@ async def _costs(stage: Stage, runs: Runs, streams: int = 0, rounds: int = 0) ->
 
 
 async def _beside(stage: Stage, traffic: Traffic, *peers: str, streams: int = 0) -> dict[str, float]:
-    return await _costs(stage, {side: (side, traffic) for side in stage.sides if side in (OURS, *peers)}, streams)
+    """Streams get three times the rounds: what a wake-up costs changes from one second to the next."""
+    runs = {side: (side, traffic) for side in stage.sides if side in (OURS, *peers)}
+    return await _costs(stage, runs, streams, 3 * stage.rounds if streams else 0)
 
 
 def _label(traffic: Traffic) -> str:
