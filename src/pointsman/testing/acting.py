@@ -56,9 +56,8 @@ async def _say(say: Say, request: Request, send: Send) -> None:
         case "cut":
             await write(b"", more=False)
         case "error":
-            await asyncio.sleep(
-                0.05 * bool(say.after)
-            )  # In one read with the content, it would come before any is shown.
+            if say.after:  # In one read with the content, the error would come before any of that is shown.
+                await asyncio.sleep(0.05)
             await write(
                 codec.error_event(PointsmanError("Overloaded", status=529, code="overloaded"), request), more=False
             )
