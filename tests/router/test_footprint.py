@@ -1,5 +1,6 @@
 """A large request is let go of early, and is whole again when another attempt needs it."""
 
+import asyncio
 import gc
 import sys
 import weakref
@@ -25,7 +26,9 @@ def run_of(router, dialect, body):
 @pytest.fixture
 async def router(fake):
     config = {"providers": {"lab": fake.provider()}, "models": ["lab@a", "lab@b"]}
-    async with AsyncRouter.load(config | {"model_tag": {"lab@a": "A", "lab@b": "A"}}) as router:
+    async with AsyncRouter.load(
+        config | {"model_tag": {"lab@a": "A", "lab@b": "A"}, "timeouts": {"idle": 0.5}}
+    ) as router:
         yield router
 
 
@@ -48,7 +51,13 @@ async def test_a_stream_does_not_hold_its_request(router, fake, dialect):
 
 
 @pytest.mark.parametrize(
-    "step", [Say("Whole"), Say("one two", breaks="error", after=1), Fail(404, code="model_not_found")]
+    "step",
+    [
+        Say("Whole"),
+        Say("one two", breaks="stall", after=1),
+        Say("one two", breaks="error", after=1),
+        Fail(404, code="model_not_found"),
+    ],
 )
 async def test_a_finished_run_is_freed_without_the_collector(router, fake, step):
     fake.script("a", step)
@@ -57,8 +66,9 @@ async def test_a_finished_run_is_freed_without_the_collector(router, fake, step)
         async with run_of(router, "chat", agent_body("chat")) as run:
             while not run.exchange.done:
                 await run.exchange.read()
-        left = weakref.ref(run)
+        left = [weakref.ref(run), weakref.ref(run.exchange.relay)]
         del run
-        assert left() is None
+        await asyncio.sleep(0)  # Until then the loop holds the future that woke this task.
+        assert [reference() for reference in left] == [None, None]
     finally:
         gc.enable()

@@ -19,12 +19,15 @@ from tests.support.rig import TOKEN, eventually, wire_request
 NEVER = 3600
 
 
-def raw_call(router, path, body, times=1):
+def raw_call(router, path, body, times=1, pause=0):
     connection = socket.create_connection(("127.0.0.1", httpx2.URL(router.url).port))
     data = json.dumps(body).encode()
     head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {TOKEN}\r\n"
     head += "content-type: application/json\r\n"
-    connection.sendall((f"{head}content-length: {len(data)}\r\n\r\n".encode() + data) * times)
+    head = f"{head}content-length: {len(data)}\r\n\r\n".encode()
+    connection.sendall(head)
+    time.sleep(pause)
+    connection.sendall(data + (head + data) * (times - 1))
     return connection
 
 
@@ -43,6 +46,13 @@ def test_a_stream_that_falls_silent_ends_with_an_error(rig, fake, dialect):
     assert "fell silent" in router.ask(dialect, stream=True).text
     assert (fake.models_called, router.row().error) == (["a"], "timeout")
     eventually(lambda: fake.received[0].hung_up)
+
+
+def test_a_stream_that_keeps_talking_may_outlast_the_idle_timer(rig, fake):
+    fake.script("a", Say("word " * 60, pace=0.03))
+    router = rig(timeouts={"idle": 0.8})
+    router.ask(stream=True)
+    assert router.row().outcome == "ok"
 
 
 def test_the_idle_timer_does_not_cut_a_long_first_wait(rig, fake):
@@ -150,7 +160,7 @@ def test_a_pooled_connection_that_has_gone_stale_is_not_the_models_failure(rig, 
 def test_a_hang_up_is_noticed_after_a_large_body(rig, fake):
     fake.script("a", Say("Late", delay=NEVER))
     router = rig()
-    with raw_call(router, *wire_request("chat", padding="x" * 200_000)):
+    with raw_call(router, *wire_request("chat", padding="x" * 66_000), pause=0.1):
         eventually(lambda: fake.received)
     eventually(lambda: fake.received[0].hung_up)
     assert router.row().outcome == "cancelled"
