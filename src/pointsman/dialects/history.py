@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pointsman.dialects import gaps
+from pointsman.dialects.book import SealBook
 from pointsman.dialects.calls import CallIds
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Request, Text, ToolCall, ToolResult, Turn
 from pointsman.dialects.target import Target
@@ -61,9 +62,11 @@ def survey(turns: list[Turn]) -> Survey:
 
 
 def fit_turns(
-    request: Request, target: Target, found: Survey, toolbox: Toolbox, thoughts: Thoughts, notes: list[str]
+    request: Request, target: Target, found: Survey, toolbox: Toolbox, book: SealBook, notes: list[str]
 ) -> list[Turn]:
-    turns = list(request.turns)
+    if not (request.tools or found.calls or found.reasoned or found.unusual):
+        return request.turns
+    turns, thoughts = list(request.turns), Thoughts(request, target, book)
     places = {*found.reasoned, *found.calling} if thoughts.adds else set(found.reasoned)
     if thoughts.wants_every_turn:
         places.update(place for place, turn in enumerate(turns) if turn.role == "assistant")

@@ -15,7 +15,6 @@ from pointsman.dialects.parsing import OBJECT, OWN_FIELDS, STR, field
 from pointsman.dialects.request import Foreign, Request, Tool, ToolChoice
 from pointsman.dialects.settings import fit_settings
 from pointsman.dialects.target import Target
-from pointsman.dialects.thoughts import Thoughts
 from pointsman.dialects.tools import Origin, Toolbox
 from pointsman.errors import Untranslatable
 from pointsman.terms import AUTO, Dialect, Effort
@@ -97,9 +96,7 @@ def _fit(request: Request, target: Target, book: SealBook, toolbox: Toolbox, not
     hosted = request.hosted_tools and _hosted(request, target, notes)
 
     found = survey(request.turns)
-    turns = request.turns
-    if request.tools or found.calls or found.reasoned or found.unusual:
-        turns = fit_turns(request, target, found, toolbox, Thoughts(request, target, book), notes)
+    turns = fit_turns(request, target, found, toolbox, book, notes)
     turns, tools = fit_markers(request, target, turns, tools, found.marked)
     if target.note:
         turns = instructions.with_note(turns, target.note)

@@ -1,10 +1,11 @@
 """Reading a part of a body that an agent sends again with every request: its tools."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from msgspec import Raw
+
+from pointsman.dialects.parsing import NULL
 
 T = TypeVar("T")
 
@@ -12,13 +13,17 @@ _MOST = 8
 _LARGEST = 128 * 1024
 
 
-def remembered(read: Callable[[Raw], T]) -> Callable[[Raw], T]:
-    """Requests share the results, so nothing may edit one. Comparing a few values is quicker than hashing one."""
+def remembered(read: Callable[[Raw], T]) -> Callable[[Mapping[str, Raw]], T | None]:
+    """From a reader of `tools`, one of a body's top level. It gives None when `tools` is absent or null.
+
+    Requests share the results, so nothing may edit one. Comparing a few values is quicker than hashing one.
+    """
     kept: list[tuple[Raw, T]] = []
 
-    @wraps(read)
-    def recall(raw: Raw) -> T:
+    def recall(fields: Mapping[str, Raw]) -> T | None:
         nonlocal kept
+        if (raw := fields.get("tools", NULL)) == NULL:
+            return None
         for known, result in kept:
             if known == raw:
                 return result

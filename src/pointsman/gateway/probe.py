@@ -6,8 +6,8 @@ from pointsman import dialects
 from pointsman.catalog.model import Model
 from pointsman.errors import Failure, UpstreamError
 from pointsman.upstream import Client, facts
+from pointsman.upstream.client import NO_SUCH_ROUTE
 
-_NO_SUCH_ROUTE = (404, 405, 501)
 _SECONDS = 30
 _LEAST_CALL = msgspec.json.encode({"model": "", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1})
 
@@ -17,7 +17,7 @@ async def probe(client: Client, model: Model, key: str) -> Failure | None:
     try:
         await facts.list_models(client, model.provider, key)
     except UpstreamError as error:
-        return await _call(client, model, key) if error.failure.status in _NO_SUCH_ROUTE else error.failure
+        return await _call(client, model, key) if error.failure.status in NO_SUCH_ROUTE else error.failure
     return None
 
 

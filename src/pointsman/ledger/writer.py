@@ -117,9 +117,9 @@ class Ledger:
             self._release()
 
     def _start(self) -> None:
-        stop = threading.Event()
-        if sys.is_finalizing():  # Before Python 3.12, starting one would now wait for ever.
+        if sys.is_finalizing():  # Before Python 3.12, starting a thread would now wait for ever.
             return
+        stop = threading.Event()
         with suppress(RuntimeError):  # No thread starts while the interpreter exits; `close` then writes the rows.
             threading.Thread(target=self._work, args=(stop,), name="pointsman-ledger", daemon=True).start()
             self._stop = stop

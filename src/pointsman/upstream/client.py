@@ -16,6 +16,8 @@ from pointsman.upstream.keys import Keys
 from pointsman.upstream.pool import Pool
 from pointsman.upstream.transfer import Broken, Silence, Transfer
 
+NO_SUCH_ROUTE = (404, 405, 501)
+
 _NO_HEADERS: Mapping[str, str] = {}
 _ERROR_BYTES = 1 << 20
 
@@ -85,7 +87,7 @@ class Client:
         try:
             await self.json(provider, "GET", "/models", timeout=timeout)
         except UpstreamError as error:
-            return error.failure.status in (404, 405, 501)
+            return error.failure.status in NO_SUCH_ROUTE
         return True
 
     async def aclose(self) -> None:

@@ -10,7 +10,7 @@ from pointsman.dialects.chat import common, wire
 from pointsman.dialects.chat.history import decode_turns
 from pointsman.dialects.markers import lifetime
 from pointsman.dialects.objects import as_schema
-from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, INT, STR, field
+from pointsman.dialects.parsing import ARRAY, BOOL, FLOAT, INT, STR, field, value
 from pointsman.dialects.repeats import remembered
 from pointsman.dialects.request import Foreign, OutputFormat, Request, Tool, ToolChoice
 from pointsman.errors import RequestError
@@ -39,7 +39,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
     turns = decode_turns(fields["messages"]) if "messages" in fields else []
     if not turns:
         raise RequestError("The request needs `messages`, with at least one message.")
-    tools, hosted = _tools(fields["tools"]) if "tools" in fields else ([], [])
+    tools, hosted = _tools(fields) or ([], [])
     options = reasoning_options(fields)
     effort, auto = _effort(fields, options)
     stop = field(fields, "stop", _STOP, None) or []
@@ -100,7 +100,7 @@ def _effort(fields: dict[str, Raw], options: wire.ReasoningOptions) -> tuple[Eff
 def _tools(raw: Raw) -> tuple[list[Tool], list[Foreign]]:
     tools: list[Tool] = []
     hosted: list[Foreign] = []
-    specs = common.entries(field({"tools": raw}, "tools", ARRAY, ()), "tools", _TOOL, wire.TOOL_TYPES, "chat")
+    specs = common.entries(value(raw, "tools", ARRAY), "tools", _TOOL, wire.TOOL_TYPES, "chat")
     for index, spec in enumerate(specs):
         if isinstance(spec, Foreign):
             hosted.append(spec)

@@ -69,7 +69,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
     generation = spelling.members(body.get("generationConfig"), "generationConfig")
     dotted = {GENERATION + key: raw for key, raw in generation.items()}
     asked = thinking.read(generation)
-    tools, hosted = _tools(body["tools"]) if "tools" in body else ([], [])
+    tools, hosted = _tools(body) or ([], [])
     choice, choice_extras = _choice(body.get("toolConfig"))
     output_format, format_keys = _format(dotted)
     top_k = parsing.field(dotted, GENERATION + "topK", parsing.FLOAT, None)  # The SDK writes 40 as 40.0.

@@ -97,7 +97,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
     output: dict[str, Raw] = parsing.field(fields, "output_config", parsing.OBJECT, {})
     metadata: dict[str, Raw] = parsing.field(fields, "metadata", parsing.OBJECT, {})
     asked = thinking.read(fields)
-    tools, hosted = _tools(fields["tools"]) if "tools" in fields else ([], [])
+    tools, hosted = _tools(fields) or ([], [])
     choice = parsing.field(fields, "tool_choice", _CHOICE, None)
     serial = choice.disable_parallel_tool_use if choice else None
     extras = parsing.extras(fields, _NEUTRAL)
@@ -162,8 +162,6 @@ def _turn(raw: Raw, place: str) -> Turn:
 
 @remembered
 def _tools(given: Raw) -> tuple[list[Tool], list[Foreign]]:
-    if given == parsing.NULL:
-        return [], []
     try:
         return [tool.tool() for tool in _TOOLS.decode(given)], []
     except (DecodeError, UnicodeDecodeError):

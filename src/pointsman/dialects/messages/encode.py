@@ -74,7 +74,7 @@ def _messages(turns: list[Turn], quirks: Quirks) -> list[_Message]:
     messages = []
     for turn in kept:
         content, speaks = [], turn.role == "assistant"
-        for part in turn.parts if speaks or len(turn.parts) == 1 else results_first(turn.parts):
+        for part in turn.parts if speaks else results_first(turn.parts):
             content.append(block(spoken(part) if speaks and type(part) is Media else part))
         messages.append(_Message(turn.role, content))
     return messages

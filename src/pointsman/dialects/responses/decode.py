@@ -39,7 +39,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
         history.read(fields["input"])
     if not (has_input and history.turns) and _STORED_INPUT.isdisjoint(extras):
         raise RequestError("The request needs `input`: a text, or a list with at least one item.")
-    offered = [*_listed(fields["tools"])] if "tools" in fields else []
+    offered = list(_listed(fields) or ())
     for place, raws in history.offers:
         offered += _tools(raws, place, True)
     options = field(fields, "reasoning", _REASONING, _NO_OPTIONS)
@@ -70,7 +70,7 @@ def decode_request(fields: dict[str, Raw], size: int) -> Request:
 
 @remembered
 def _listed(raw: Raw) -> list[Tool | Foreign]:
-    return list(_tools(field({"tools": raw}, "tools", ARRAY, ()), "tools", False))
+    return list(_tools(parsing.value(raw, "tools", ARRAY), "tools", False))
 
 
 def _tools(
