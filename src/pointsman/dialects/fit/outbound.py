@@ -194,10 +194,10 @@ class _OutboundBuilder:
             hosted = [tool.raw for tool in fitted.hosted_tools if not tool.item]
             tools = [*encoded_tools(request.tools, offer, rules, selection), *hosted] or None
         if as_written and not conversation.progress.changed and (same_tools or not _offers_inline(request)):
-            body = FORWARDERS[rules.source].forward_request(fitted, request, rules.quirks)
+            body = FORWARDERS[rules.source].forward_request(fitted, request, self._target.quirks)
             return body if same_tools else patch(body, {"tools": tools})
         return ENCODERS[rules.dialect].encode_request(
-            fitted, rules.quirks, Content(conversation.instructions, conversation.encoded(), tools)
+            fitted, self._target.quirks, Content(conversation.instructions, conversation.encoded(), tools)
         )
 
 

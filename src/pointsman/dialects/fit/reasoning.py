@@ -41,11 +41,9 @@ class ReasoningFitter:
         self._adds = self._signs or self._wants_text or self._recalls_by_id or by_history
         """Whether a turn that has no reasoning may gain some."""
         self._withheld = False
-        self.key: Hashable = (
-            (self._owner, self._instructions, self._recalls_by_id, reasoning_cache.last_refused(target.seal_issuer)),
-            (own, self._dialect, quirks, target.strip_seals, self._every_turn),
-        )
-        """All that the result depends on, besides the turns."""
+        refused = reasoning_cache.last_refused(target.seal_issuer)
+        self.key: Hashable = (self._owner, self._instructions, self._recalls_by_id, refused, self._every_turn)
+        """All that the result depends on, besides the turns and the other `FitRules`."""
 
     def fit(self, digest: bytes, turns: list[Turn]) -> tuple[bytes, list[Turn], bool]:
         """Fits the next run of the caller's own turns after the instructions. `digest` starts empty.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from pointsman.catalog.quirks import Quirks
 from pointsman.dialects.fit.tool_names import ToolNames, names_for
@@ -14,6 +15,13 @@ from pointsman.terms import AUTO, Capability, Dialect, Effort, ProviderDialect
 
 _ASYNC = re.compile(rb'"async":\s*true')
 _FALSE = Raw(b"false")
+_SETTINGS_QUIRKS = (
+    *("efforts", "effort_turns", "thinking", "thinking_switch", "between_tools", "tools_with_reasoning"),
+    *("cap_field", "sampling", "forced_tool", "cache_key", "refused_betas"),
+    *("streams", "stream_only", "stream_tools", "starts_thinking", "truncates", "salvage"),
+)
+"""Those that concern only a request's settings or its reply. One vendor's models seldom differ in any other."""
+_NO_SETTINGS_QUIRKS = {name: getattr(Quirks(), name) for name in _SETTINGS_QUIRKS}
 
 
 class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
@@ -24,6 +32,7 @@ class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
     native: bool
     """The caller speaks the target's dialect, so what needs no change is left as it was written."""
     quirks: Quirks
+    """Only those that concern turns and tools, so that a move to a sibling model reuses what was fitted."""
     lacks: frozenset[Capability]
     names: ToolNames
     reasoning: Hashable
@@ -57,7 +66,7 @@ def rules_for(request: Request, target: Target, reasoning: Hashable) -> FitRules
         source=request.dialect,
         dialect=target.dialect,
         native=native,
-        quirks=quirks,
+        quirks=replace(quirks, **_NO_SETTINGS_QUIRKS),
         lacks=target.model.lacks,
         names=names,
         reasoning=reasoning,
