@@ -180,7 +180,7 @@ FREE = Prices(0, 0, 0, 0)
 
 def table(**counts: int | None) -> Table:
     """The counts that are above zero."""
-    return tuple((name, count) for name, count in counts.items() if count and count > 0)
+    return tuple([(name, count) for name, count in counts.items() if count and count > 0])
 
 
 def times(amount: int, factor: float) -> int:

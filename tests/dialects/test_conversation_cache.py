@@ -1,5 +1,6 @@
 """A request that comes through the conversation cache is the request that a plain reading gives, for less work."""
 
+import copy
 import gc
 import json
 import random
@@ -87,7 +88,7 @@ def test_each_next_step_repeats_all_but_its_newest_span_though_markers_move(dial
     client = grown(dialect)
     cache = ConversationCache()
     before = cache.read(dialect, client.body())
-    for _ in range(8):
+    for _ in range(7):
         client.step()
         request = cache.read(dialect, client.body())
         assert spans(request)[:-1] == spans(before) != []
@@ -108,6 +109,56 @@ def test_a_next_step_decodes_no_turn_that_it_repeats(dialect, agent):
                 span.decode = pytest.fail
             client.step()
         assert len(spans(request)) == 4
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_long_conversation_keeps_few_spans_and_encodes_none_of_them_again(dialect, monkeypatch):
+    client = Client(dialect, random.Random(3))
+    each = target("messages" if dialect == "chat" else "chat")
+    cache = ConversationCache()
+    for _ in range(12):
+        client.step()
+    for _ in range(40):
+        client.step()
+        body = client.body()
+        request = cache.read(dialect, body)
+        cold = read_request(dialect, body)
+        with monkeypatch.context() as patch:
+            for span in spans(request)[:-1]:
+                patch.setattr(span, "decode", pytest.fail)
+            assert prepare(request, each, ReasoningCache()).body == prepare(cold, each, ReasoningCache()).body
+        assert signals.read(request, {}) == signals.read(cold, {})
+        assert len(spans(request)) <= 14
+    fresh = ConversationCache()
+    prepare(fresh.read(dialect, body), each, ReasoningCache())
+    assert cache.weight < 1.5 * fresh.weight  # What was merged is not kept twice.
+
+
+def test_conversations_that_branch_from_one_both_stay_cached():
+    first = grown("chat")
+    cache = ConversationCache()
+    trunk = spans(cache.read("chat", first.body()))
+    second = copy.deepcopy(first)
+    second.chance = random.Random(99)
+    for _ in range(30):
+        for client in (first, second):
+            client.step()
+            request = cache.read("chat", client.body())
+            assert spans(request)[0] is trunk[0]
+            assert list(request.turns) == read_request("chat", client.body()).turns
+    assert len(spans(request)) < 15
+
+
+def test_a_move_to_a_model_that_differs_only_in_its_settings_decodes_nothing():
+    body = grown("chat").body()
+    cache = ConversationCache()
+    prepare(cache.read("chat", body), target("messages"), ReasoningCache())
+    request = cache.read("chat", body)
+    for span in spans(request):
+        span.decode = pytest.fail
+    sibling = target("messages", efforts=("low",), sampling=False, forced_tool=False)
+    cold = prepare(read_request("chat", body), sibling, ReasoningCache())
+    assert prepare(request, sibling, ReasoningCache()).body == cold.body
 
 
 def test_tenants_share_nothing():

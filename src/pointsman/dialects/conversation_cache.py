@@ -5,7 +5,7 @@ its older messages become a new span. `wire/history.py` has the spans as their r
 """
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,9 @@ MAX_BYTES = 72 * 1024 * 1024
 """Room for 100 conversations of 400 KB, each with its translation."""
 
 _RECENT_STEPS = 2
+_MERGED_SPANS = 8
+"""Each step adds a span, and each span costs every later step a little. So this many are made one."""
+_SMALL_SPAN = 64 * 1024
 
 # What a piece holds besides its own bytes, as measured and rounded up.
 _OBJECT_BYTES = 1024
@@ -53,15 +56,19 @@ _TOOLS_PLACEHOLDER = f'"{ids.mint()}"'.encode()
 class _CachedSpan(Span):
     """Bytes that requests repeat: a list of tools, or messages with the comma that follows them."""
 
-    __slots__ = ("end", "instructions", "toolset")
+    __slots__ = ("end", "first", "instructions", "toolset")
 
     def __init__(self, wire: bytes, decoder: RequestDecoder, messages: range = range(0), turns: int = 0) -> None:
         super().__init__(wire, turns, partial(_turns, decoder, wire, messages.start))
+        self.first = messages.start
         self.end = messages.stop
         """The index of the message that follows."""
         self.instructions: list[Turn] | None = None
         """Set when these are the messages that open a conversation with instructions."""
         self.toolset = NO_TOOLS
+
+    def has_only_turns(self) -> bool:
+        return self.instructions is None and self.toolset is NO_TOOLS
 
     def weight(self) -> int:
         weight = _OBJECT_BYTES + len(self.wire) + sum([it.weight for it in self.encodings.values()])
@@ -143,6 +150,8 @@ class _CachedDecode:
         if rest is None:
             return None
         new, recent = self._split(rest)
+        if len(self._path) >= _MERGED_SPANS + _RECENT_STEPS:
+            self._merge_older_spans()
         pieces = self._tree.keep(self._root, self._path, list(new))
         decoded: dict[Span, list[Turn]] = dict(zip(pieces[len(self._path) :], new.values(), strict=True))
 
@@ -159,15 +168,20 @@ class _CachedDecode:
     def _remainder(self) -> _Remainder | None:
         """Cuts out what the body repeats, and decodes the rest. None if a cut was not in its messages or tools."""
         body = self._body
-        start = self._start
         name = self._decoder.conversation
         skipped = sum([len(piece.wire) for piece in self._path])
-        text = b"".join((body[:start], memoryview(body)[start + skipped :])) if skipped else body
+        self._tools = []
+        head = self._without_known_tools(body[: self._start])
+        start = len(head)
+        tail: bytes | memoryview = memoryview(body)[self._start + skipped :]
+        if len(tail) < skipped:  # A search through many new messages would cost more than the parser saves.
+            tail = self._without_known_tools(bytes(tail))
+        text = head + tail if skipped or self._tools else body
         messages = _MESSAGE_LISTS[name].decode(text).messages
         check_json(map(bytes, messages), level=2)
         bounds = _bounds(text, start, messages)
         end = bounds[-1] + 1
-        settings = self._without_known_tools(text[: start - 1] + _MESSAGES_PLACEHOLDER + text[end:])
+        settings = head[:-1] + _MESSAGES_PLACEHOLDER + self._without_known_tools(text[end:])
         check_json([settings])
         fields = OBJECT.decode(settings)
         members = self._decoder.unwrap(fields)
@@ -181,13 +195,16 @@ class _CachedDecode:
         transcript = self._decoder.transcript(Raw(memoryview(text)[start - 1 : end]), first)
         if len(bounds) != len(transcript.roles) + 1 or transcript.opening == first + len(transcript.roles):
             return None  # It has nothing but instructions.
-        fields[name] = Raw(memoryview(body)[start - 1 : end + skipped])
-        return _Remainder(fields, transcript, first, [place + skipped for place in (start, *bounds[1:])])
+        shift = self._start + skipped - start
+        fields[name] = Raw(memoryview(body)[self._start - 1 : end + shift])
+        return _Remainder(fields, transcript, first, [place + shift for place in (start, *bounds[1:])])
 
     def _without_known_tools(self, text: bytes) -> bytes:
-        key = _LISTS["tools"].search(text)
-        self._tools = self._tree.match(self._tools_root, text, key.end()) if key else []
-        if not (key and self._tools):
+        """Returns a part of the body with a placeholder for a known list of tools, unless one has been cut already."""
+        if self._tools or not (key := _LISTS["tools"].search(text)):
+            return text
+        self._tools = self._tree.match(self._tools_root, text, key.end())
+        if not self._tools:
             return text
         return text[: key.end()] + _TOOLS_PLACEHOLDER + text[key.end() + len(self._tools[0].wire) :]
 
@@ -226,6 +243,27 @@ class _CachedDecode:
             wire = self._body[rest.bounds[messages] : rest.bounds[-1]]
             return pieces, _transcript(self._decoder, wire, rest.first + messages)
         return pieces, Transcript(whole.turns[turns:], whole.roles[messages:], 0)
+
+    def _merge_older_spans(self) -> None:
+        """Merges the matched spans but for the newest, to which a retry may go back.
+
+        A large span is copied again only once as much has followed it, so no byte is copied often.
+        """
+        path = self._path
+        end = len(path) - _RECENT_STEPS
+        start = end
+        size = _SMALL_SPAN
+        while start and (span := path[start - 1]).has_only_turns() and len(span.wire) <= size:
+            size += len(span.wire)
+            start -= 1
+        if end - start >= _MERGED_SPANS:
+            path[start:end] = self._tree.merge(path[start:end], _MERGED_SPANS, self._merged)
+
+    def _merged(self, spans: Sequence[_CachedSpan]) -> _CachedSpan:
+        wire = b"".join([span.wire for span in spans])
+        merged = _CachedSpan(wire, self._decoder, range(spans[0].first, spans[-1].end), sum(it.length for it in spans))
+        merged.inherit(spans)
+        return merged
 
     def _piece(self, rest: _Remainder, messages: range, turns: int) -> _CachedSpan:
         wire = self._body[rest.bounds[messages.start] : rest.bounds[messages.stop]]

@@ -53,7 +53,8 @@ class RoutedRequest:
         self._request = request
         self._headers = headers
         self._dialect = request.dialect
-        self._stream = request.stream
+        self.streams = request.stream
+        """Whether the caller asked for a stream."""
         self._engine = engine
         self._id = ids.mint()
         self.session = ""
@@ -86,7 +87,7 @@ class RoutedRequest:
         self.chunks = self.attempt
         if to_store is not None and not is_stored_upstream(self.attempt):
             self.chunks = engine.responses.recording(
-                self.attempt, to_store, session_key(context.signals), stream=self._stream
+                self.attempt, to_store, session_key(context.signals), stream=self.streams
             )
         return self
 
@@ -222,7 +223,7 @@ class RoutedRequest:
 
     def _record(self, error: BaseException | None, **fields: object) -> None:
         context = self._context
-        self.row = row_of(context, self._dialect, error, stream=self._stream, **fields)
+        self.row = row_of(context, self._dialect, error, stream=self.streams, **fields)
         context.engine.record(self.row, context.settings)
 
 

@@ -1,5 +1,6 @@
 """The ASGI app. Inference runs on bare ASGI; every other route goes to Starlette, which loads on first use."""
 
+import asyncio
 import logging
 from functools import cached_property, partial
 
@@ -111,7 +112,9 @@ class RouterApp:
         traced = tracing.incoming.set(headers)
         try:
             async with responder:
-                await _write_reply(routed, responder)
+                reply = _write_reply(routed, responder)
+                # Each chunk wakes every coroutine of its task, so a stream gets a task with few of them.
+                await (asyncio.create_task(reply) if routed.streams else reply)
         finally:
             tracing.incoming.reset(traced)
             del self._activity.under_way[routed]

@@ -1,7 +1,8 @@
 """Where the user spoke in a conversation. Only its two ends are read closely, and a repeated part is not read again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -105,9 +106,8 @@ def instructions(turns: Sequence[Turn]) -> list[str]:
 
 def requested_effort(request: Request) -> Effort | None:
     """The effort that the conversation last set, or else the request's own."""
-    if request.dialect not in ("messages", "responses"):
-        return request.effort
-    return newest(request.turns, "effort", _effort_set) or request.effort
+    read = _EFFORT_READERS.get(request.dialect)
+    return (read and newest(request.turns, "effort", read)) or request.effort
 
 
 def _effort_set(turn: Turn) -> Effort | None:
@@ -116,6 +116,13 @@ def _effort_set(turn: Turn) -> Effort | None:
             reasoning = parsing.value(part.raw, "input[]", _UPDATE).reasoning
             return efforts.read(reasoning.effort, "input[].reasoning.effort")[0]
     return turn.effort
+
+
+_EFFORT_READERS: dict[str, Callable[[Turn], Effort | None]] = {
+    "messages": attrgetter("effort"),
+    "responses": _effort_set,
+}
+"""For the dialects in which a turn can set the effort."""
 
 
 def _read_on(markup: ClientMarkup, before: _Reading, turns: list[Turn]) -> _Reading:

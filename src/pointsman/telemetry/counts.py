@@ -15,12 +15,15 @@ from pointsman.money import NANO
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320)
 _TOKENS = ("fresh", "cache_read", "cache_write", "output")
+_BATCH = 64
+"""Rows are counted this many at a time, which is cheaper than one by one."""
 
 
 class RouterMetrics:
     """Counts finished requests, and writes the counts in Prometheus's text format."""
 
     def __init__(self) -> None:
+        self._uncounted: list[Row] = []
         registry = self._registry = CollectorRegistry()
 
         def counter(name: str, about: str, *labels: str) -> Counter:
@@ -53,7 +56,16 @@ class RouterMetrics:
         self._ledger_ok = gauge("ledger_ok", "0 while rows are not reaching the disk.")
 
     def add(self, row: Row) -> None:
-        """Counts a finished request."""
+        """Counts a finished request, by the next `render` at the latest."""
+        self._uncounted.append(row)
+        if len(self._uncounted) >= _BATCH:
+            self._count_waiting()
+
+    def _count_waiting(self) -> None:
+        while self._uncounted:
+            self._count(self._uncounted.pop())
+
+    def _count(self, row: Row) -> None:
         self._requests(row.model, row.dialect, row.outcome, row.error).inc()
         if row.first_token is not None:
             self._duration(row.model).observe(row.seconds)
@@ -70,6 +82,7 @@ class RouterMetrics:
         self, *, under_way: int, cooling: Mapping[str, float], config_ok: bool, ledger_ok: bool, ledger_dropped: int
     ) -> bytes:
         """Returns the counts, with how the router stands just now."""
+        self._count_waiting()
         self._under_way.set(under_way)
         self._config_ok.set(config_ok)
         self._ledger_ok.set(ledger_ok)

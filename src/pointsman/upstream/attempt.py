@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Self, TypeAlias
 
 from msgspec.structs import replace
@@ -54,9 +55,12 @@ class Attempt:
         """The headers of the provider's response, also of a refusal."""
         self.reply_headers = _NO_HEADERS
         """The provider's headers that are passed on to the caller."""
+        self.done = False
+        """Whether the last chunk has been given out."""
         self._caller_dialect = request.dialect
         self._http_request: HttpRequest | None = None
         self._first_chunk = b""
+        self._answering = False
         self._exhausted = False
 
     @property
@@ -68,11 +72,6 @@ class Attempt:
     def made_progress(self) -> bool:
         """Whether a part of the reply has come that counts even if this attempt fails, as a batch of vectors does."""
         return False
-
-    @property
-    def done(self) -> bool:
-        """Whether the last chunk has been given out."""
-        return self._exhausted and not self._first_chunk
 
     async def open(
         self,
@@ -107,15 +106,17 @@ class Attempt:
                 raise await read_error(self._response, self._timeout)
             if self.outbound.stream:
                 self._timeout = timeouts.first_token or timeouts.idle
-            self._decode = host.stream_decoder(self.provider_headers)
-            while not (self._first_chunk or self._exhausted):
-                self._first_chunk = self._relayed(await self._response.read(self._timeout))
+            decode = host.stream_decoder(self.provider_headers)
+            self._feed = partial(_feed_decoded, self.relay, decode) if decode else self.relay.feed
+            self._first_chunk = await anext(self)
         except BaseException as error:
             self.close()
             if isinstance(error, UpstreamError | TimeoutError):
                 raise self._as_upstream_error(error, "gave no answer within") from None
             raise
         self._timeout = timeouts.idle
+        self._answering = True
+        self.done = self._exhausted and not self._first_chunk
 
     def __aiter__(self) -> Self:
         return self
@@ -127,14 +128,21 @@ class Attempt:
         """
         if chunk := self._first_chunk:
             self._first_chunk = b""
+            self.done = self._exhausted
             return chunk
         if self._exhausted:
             raise StopAsyncIteration
         try:
-            while not (chunk or self._exhausted):
-                chunk = self._relayed(await self._response.read(self._timeout))
+            while received := await self._response.read(self._timeout):
+                if chunk := self._feed(received):
+                    return chunk
+            chunk = self.relay.close()
         except (UpstreamError, TimeoutError) as error:
-            return self._failed(error)
+            if not self._answering:
+                raise
+            chunk = self._failed(error)
+        self._exhausted = True
+        self.done = True
         return chunk
 
     async def read_usage(self) -> None:
@@ -151,16 +159,7 @@ class Attempt:
         if hasattr(self, "_response"):
             self._response.close()
 
-    def _relayed(self, chunk: bytes) -> bytes:
-        if not chunk:
-            self._exhausted = True
-            return self.relay.close()
-        if self._decode and not (chunk := self._decode(chunk)):
-            return b""
-        return self.relay.feed(chunk)
-
     def _failed(self, error: UpstreamError | TimeoutError) -> bytes:
-        self._exhausted = True
         if isinstance(error, ConnectionFailed | TimeoutError):
             with suppress(UpstreamError):  # The connection may have failed only after a whole reply.
                 return self.relay.close()
@@ -181,6 +180,11 @@ class Attempt:
         if _WORKSPACE in headers:
             returned[_WORKSPACE] = headers[_WORKSPACE]
         return returned
+
+
+def _feed_decoded(relay: Relay, decode: Callable[[bytes], bytes], received: bytes) -> bytes:
+    decoded = decode(received)
+    return decoded and relay.feed(decoded)
 
 
 def _passed_headers(outbound: Outbound, caller_headers: Mapping[str, str], *, shared_key: bool) -> dict[str, str]:

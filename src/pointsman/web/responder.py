@@ -79,15 +79,24 @@ class Responder:
             if self._keep_alive:
                 self._keep_alive.cancel()
 
-    async def write(self, chunk: bytes, *, last: bool) -> None:
+    async def write(self, chunk: bytes, *, last: bool, is_content: bool = True) -> None:
         """Sends a part of the reply, and waits while the caller is slow to read."""
+        if is_content:
+            while self._keep_alive:
+                await self._keep_alive
+            self._has_content = True
+        if self._watch.hung_up:
+            return
         self._writing = True
-        if self._keep_alive:
-            await self._keep_alive
-        self._has_content = True
-        await self._send_body(chunk, last)
+        try:
+            if not self.head_sent:
+                await self._send(self._head(len(chunk) if last else None))
+            await self._send({"type": "http.response.body", "body": chunk, "more_body": not last})
+        except OSError:  # This is how some servers tell of a hang-up.
+            self._watch.hang_up()
+            await asyncio.sleep(0)  # The cancellation arrives here.
         self._writing = False
-        self._written_lately = True
+        self._written_lately = is_content
         if last:
             self._ended = True
             self._watch.stop_watching()
@@ -95,18 +104,6 @@ class Responder:
     def cancel(self) -> None:
         """Cancels the block, as a hang-up does."""
         self._watch.cancel()
-
-    async def _send_body(self, chunk: bytes, last: bool) -> None:
-        if self._watch.hung_up:
-            return
-        head = None if self.head_sent else self._head(len(chunk) if last else None)
-        try:
-            if head:
-                await self._send(head)
-            await self._send({"type": "http.response.body", "body": chunk, "more_body": not last})
-        except OSError:  # This is how some servers tell of a hang-up.
-            self._watch.hang_up()
-            await asyncio.sleep(0)  # The cancellation arrives here.
 
     def _head(self, length: int | None) -> asgi.Message:
         headers = asgi.encode_headers(dialects.content_type(self._request), self._headers())
@@ -126,5 +123,5 @@ class Responder:
 
     async def _send_keep_alive(self) -> None:
         frame = dialects.keep_alive(self._request, started=self._has_content, user_agent=self._user_agent)
-        await self._send_body(frame, last=False)
+        await self.write(frame, last=False, is_content=False)
         self._keep_alive = None

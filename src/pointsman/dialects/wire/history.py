@@ -38,6 +38,17 @@ class Span:
         self.states: dict[Hashable, Any] = {}
         self.encodings: dict[Hashable, Encoding] = {}
 
+    def inherit(self, parts: Sequence["Span"]) -> None:
+        """Takes over what was learned from `parts`, whose wire bytes it joins."""
+        self.states = parts[-1].states
+        offsets = list(accumulate([len(part.wire) for part in parts[:-1]], initial=0))
+        held = [part.encodings for part in parts]
+        self.encodings = {
+            key: Encoding.merged(zip(offsets, [encodings[key] for encodings in held], strict=True), self.wire)
+            for key in held[-1]
+            if all(key in encodings for encodings in held)
+        }
+
 
 class History(Sequence[Turn]):
     """The turns of one request that came through the conversation cache."""
@@ -82,6 +93,8 @@ class History(Sequence[Turn]):
     def __getitem__(self, place: int | slice) -> Turn | list[Turn]:
         if isinstance(place, slice):
             return [self[each] for each in range(len(self))[place]]
+        if -len(self.recent) <= place < 0:
+            return self.recent[place]
         place = range(len(self))[place]
         run = bisect_right(self._starts, place) - 1
         if run < 0:
@@ -171,7 +184,7 @@ def encode_spans(
         run = turns.turns_of(span)
         state, piece = step(state, run)
         pieces.append(piece)
-        span.encodings = _with(span.encodings, key, Encoding(piece, span.wire, run), _ENCODINGS_KEPT)
+        span.encodings = _with(span.encodings, key, Encoding.sharing(piece, span.wire, run), _ENCODINGS_KEPT)
         turns._on_change(span)
         _keep_state(turns, place, key, state)
     return state, pieces

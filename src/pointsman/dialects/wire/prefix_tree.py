@@ -2,10 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 from threading import Lock
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 _WIRE = attrgetter("wire")
 _PROBES = (4096, 128 * 1024, 2**63)
@@ -52,7 +52,7 @@ class PrefixTree(Generic[N]):
         """Extends a matched `path` by `new`, and marks it all as just used. A node that is already there stays."""
         kept = list(path)
         with self._lock:
-            if kept and kept[-1] not in self._nodes:  # Another thread has pushed it out.
+            if not all(map(self._nodes.__contains__, kept)):  # Another thread has pushed one out, or merged it.
                 return [*kept, *new]
             for node in new:
                 kept.append(self._add(kept[-1] if kept else root, node))
@@ -60,6 +60,34 @@ class PrefixTree(Generic[N]):
                 self._nodes.move_to_end(node)
             self._evict()
         return kept
+
+    def merge(self, line: Sequence[N], least: int, join: Callable[[Sequence[N]], N]) -> list[N]:
+        """Returns `line`, a part of a path, with one node for all after its last branch, if they are `least` or more.
+
+        `join` makes that node.
+        """
+        with self._lock:
+            if not all(map(self._nodes.__contains__, line)):
+                return list(line)
+            first = len(line) - 1
+            while first and len(self._children[line[first - 1]]) == 1:
+                first -= 1
+            if len(old := line[first:]) < least:
+                return list(line)
+            merged = join(old)
+            if self._add(self._nodes[old[0]][0], merged) is not merged:  # A twin has other children.
+                return list(line)
+            for child in self._children.get(old[-1], ()):
+                self._nodes[child] = (merged, self._nodes[child][1])
+            if old[-1] in self._children:
+                self._children[merged] = self._children.pop(old[-1])
+            for node in reversed(old):
+                self._remove(node)
+            ancestor: Any = merged
+            while ancestor in self._nodes:  # A parent is never older than its children.
+                self._nodes.move_to_end(ancestor)
+                ancestor = self._nodes[ancestor][0]
+            return [*line[:first], merged]
 
     def reweigh(self, node: N) -> None:
         """Counts `node` at its present weight."""
@@ -81,12 +109,15 @@ class PrefixTree(Generic[N]):
 
     def _evict(self) -> None:
         while self.weight > self._max_bytes:
-            node, (parent, weight) = self._nodes.popitem(last=False)
-            self.weight -= weight
-            siblings = self._children[parent]
-            del siblings[bisect_left(siblings, node.wire, key=_WIRE)]
-            if not siblings:
-                del self._children[parent]
+            self._remove(next(iter(self._nodes)))
+
+    def _remove(self, leaf: N) -> None:
+        parent, weight = self._nodes.pop(leaf)
+        self.weight -= weight
+        siblings = self._children[parent]
+        del siblings[bisect_left(siblings, leaf.wire, key=_WIRE)]
+        if not siblings:
+            del self._children[parent]
 
 
 def _repeated(children: list[N], text: bytes, start: int) -> N | None:

@@ -17,7 +17,7 @@ _SHORTEST = 512
 _SAMPLE = 32
 _UNESCAPED = set((ascii_letters + punctuation).encode()) - set(b'\\"abcdefABCDEFnrtu')
 """Bytes that surely stand for a visible ASCII character, since no escape holds them."""
-_OTHERS = bytes(set(range(256)) - _UNESCAPED)
+_IS_UNESCAPED = bytes(byte in _UNESCAPED for byte in range(256))
 
 
 class ToolOutput(Sequence[Text]):
@@ -35,7 +35,7 @@ class ToolOutput(Sequence[Text]):
         yield Text(STR.decode(self.raw))
 
     def __getitem__(self, place: Any) -> Any:
-        return [*self][place]
+        return [Text(STR.decode(self.raw))][place]
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Sequence) and [*self] == [*other])
@@ -51,6 +51,6 @@ def undecoded(raw: Raw) -> ToolOutput | None:
     if (length := len(raw)) < _SHORTEST:
         return None
     sample = memoryview(raw)[:: length // _SAMPLE].tobytes()
-    if sample[0] != ord('"') or len(sample.translate(None, _OTHERS)) < _SAMPLE // 5:
+    if sample[0] != ord('"') or sample.translate(_IS_UNESCAPED).count(1) < _SAMPLE // 5:
         return None
     return ToolOutput(raw)
