@@ -5,7 +5,10 @@ import json
 import pytest
 
 from pointsman import PointsmanError, Router
+from pointsman.catalog.steering import Steering
+from pointsman.launch_api import LaunchOptions
 from pointsman.money import Usage, nanos
+from pointsman.terms import LAUNCH_HEADER
 from pointsman.testing import Fail, Say, Verbatim
 from tests.support.rig import configure, wire_request
 
@@ -46,6 +49,31 @@ def test_a_local_response_is_continued_locally_or_not_at_all(load, fake, headers
     router.complete(following, dialect="responses")
     with pytest.raises(PointsmanError, match="fenced session"):
         router.complete(following, dialect="responses", headers={"x-pointsman-session": "another"})
+    assert fake.models_called == ["llama", "llama"]
+
+
+@pytest.mark.parametrize("fence", [{"allow": ["other@*"]}, {"deny": ["cloud@*", "local"]}, {"vendor": "other"}])
+def test_a_requests_fence_holds_for_all_that_continue_its_response(load, fake, fence):
+    router = load()
+    made = router.complete({"input": "A secret", "pointsman": fence}, dialect="responses")
+    for _ in range(2):
+        following = {"input": "Fix the race in parse()", "previous_response_id": made.body["id"]}
+        made = router.complete(following, dialect="responses")
+    with pytest.raises(PointsmanError, match="Nothing was sent"):
+        router.complete(following | {"model": "cloud@big"}, dialect="responses")
+    router.complete({"input": following["input"]}, dialect="responses")
+    assert fake.models_called == ["small", "small", "small", "big"]
+
+
+def test_a_projects_fence_holds_for_its_response_outside_the_launch(rig, fake):
+    router = rig(MODELS, providers={"cloud": {"local": False}, "other": {"local": False}})
+    options = LaunchOptions(projects={"/project/.pointsman.json": Steering(allow="local")})
+    launch = {LAUNCH_HEADER: router.engine.launches.open(options)}
+    made = router.http.post("/v1/responses", json={"input": "A secret"}, headers=launch).json()
+    following = {"input": "Fix the race in parse()", "previous_response_id": made["id"]}
+    assert router.http.post("/v1/responses", json=following).status_code == 200
+    refused = router.http.post("/v1/responses", json=following | {"model": "cloud@big"})
+    assert "`allow` in earlier fence 1 of this conversation" in refused.text
     assert fake.models_called == ["llama", "llama"]
 
 

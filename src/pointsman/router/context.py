@@ -1,8 +1,11 @@
 """What is known about one request, and what has happened to it so far."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct, field
 
 from pointsman.catalog.model import Model
+from pointsman.catalog.steering import Steering
 from pointsman.config import Settings
 from pointsman.dialects import ids
 from pointsman.launch_api import LaunchOptions
@@ -34,6 +37,8 @@ class RequestContext(Struct):
     launch: LaunchOptions | None = None
     login: AgentLogin | None = None
     """The agent's own login, while its plan serves the request."""
+    inherited_fences: Mapping[str, Steering] = {}
+    """Those of the stored response that it continues, by name."""
     snapshot: StateSnapshot | None = None
     verdict: Verdict | None = None
     decision: Decision | None = None
@@ -51,7 +56,7 @@ class RequestContext(Struct):
         if may_have_stored_state(self.signals):
             engine.store.refresh()
         self.launch = engine.launches.get(self.signals.launch)
-        self.snapshot = engine.snapshot(self.signals, self.launch)
+        self.snapshot = engine.snapshot(self.signals, self.launch, self.inherited_fences)
         return self.snapshot
 
     def fence(self) -> Fence:

@@ -84,8 +84,10 @@ class Engine:
         await self.live_settings.refresh()
         return self.settings()
 
-    def snapshot(self, signals: Signals, launch: LaunchOptions | None = None) -> StateSnapshot:
-        """Returns the state that concerns one request, as of now."""
+    def snapshot(
+        self, signals: Signals, launch: LaunchOptions | None = None, fences: Mapping[str, Steering] | None = None
+    ) -> StateSnapshot:
+        """Returns the state that concerns one request, as of now. Further `fences` apply as a project's do."""
         state = self.state
         now = self.clock.now()
         return StateSnapshot(
@@ -96,7 +98,7 @@ class Engine:
             conversation=self.sessions.conversation(signals),
             now=now,
             full=self.slots.full(),
-            projects={**launch.projects, **self.projects} if launch else self.projects,
+            projects={**(launch.projects if launch else {}), **self.projects, **(fences or {})},
         )
 
     def record(self, row: Row, settings: Settings) -> None:

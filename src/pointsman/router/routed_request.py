@@ -27,8 +27,7 @@ from pointsman.router.internal_calls import InternalCalls
 from pointsman.router.renewals import Renewals
 from pointsman.router.retry_loop import RetryLoop
 from pointsman.router.rows import row_of
-from pointsman.router.sessions import session_key
-from pointsman.router.stored_responses import input_to_store, is_stored_upstream
+from pointsman.router.stored_responses import input_to_store, is_stored_upstream, provenance_of
 from pointsman.shrink import Shrunk, shrink
 from pointsman.terms import Dialect
 from pointsman.upstream import Attempt
@@ -86,9 +85,9 @@ class RoutedRequest:
         self._to_renew = sent if self._renewals and context.signals.interactive else None
         self.chunks = self.attempt
         if to_store is not None and not is_stored_upstream(self.attempt):
-            self.chunks = engine.responses.recording(
-                self.attempt, to_store, session_key(context.signals), stream=self.streams
-            )
+            assert context.snapshot
+            provenance = provenance_of(context.signals, context.snapshot)
+            self.chunks = engine.responses.recording(self.attempt, to_store, provenance, stream=self.streams)
         return self
 
     async def __aexit__(
@@ -137,13 +136,15 @@ class RoutedRequest:
     async def _route(self) -> RetryLoop:
         """Reads the request, chooses its model, and holds its known cost against the budget."""
         context = self._context
-        expanded, owner = self._engine.responses.expand(self._request) or (b"", "")
+        expanded, provenance = self._engine.responses.expand(self._request) or (b"", None)
         if expanded:
             self._request = self._engine.conversations.read("responses", expanded)
         context.signals, context.judge_input = signals.read(self._request, self._headers)
         context.signals = self._engine.sessions.with_root_session(context.signals)
-        if owner:
-            context.signals = self._engine.sessions.with_owner_fences(context.signals, owner)
+        if provenance:
+            context.inherited_fences = provenance.named_fences()
+            context.signals = replace(context.signals, vendor=context.signals.vendor or provenance.vendor)
+            context.signals = self._engine.sessions.with_owner_fences(context.signals, provenance.owner)
         self.session = context.signals.session
         if carries_login(self._headers):
             self._use_agent_login()

@@ -6,8 +6,12 @@ from collections.abc import AsyncIterator
 import msgspec
 from msgspec import Raw, Struct
 
+from pointsman.catalog.steering import Steering
 from pointsman.dialects.request import Request
 from pointsman.dialects.wire.sse import payloads
+from pointsman.policy.decision import StateSnapshot
+from pointsman.router.sessions import session_key
+from pointsman.signals.model import Signals
 from pointsman.upstream import Attempt
 
 MAX_BYTES = 64 << 20
@@ -25,10 +29,25 @@ class _LastEvent(Struct):
     response: _Response = msgspec.field(default_factory=_Response)
 
 
+class Provenance(Struct, frozen=True, gc=False):
+    """Who made a response, and where they allowed it to go. A request that continues it is held to the same."""
+
+    owner: str
+    """The key of its session."""
+    vendor: str
+    """The one that its request chose, if any."""
+    fences: tuple[Steering, ...]
+    """Those of its project and of its request, with those that it had inherited."""
+
+    def named_fences(self) -> dict[str, Steering]:
+        """Returns the fences, by the names under which a refusal cites them."""
+        return {f"earlier fence {number} of this conversation": it for number, it in enumerate(self.fences, 1)}
+
+
 class _Stored(Struct, frozen=True, gc=False):
     items: bytes
-    owner: str
-    """The key of the session that made it."""
+    provenance: Provenance
+    size: int
 
 
 class StoredResponses:
@@ -38,8 +57,8 @@ class StoredResponses:
         self._items: OrderedDict[str, _Stored] = OrderedDict()
         self._bytes = 0
 
-    def expand(self, request: Request) -> tuple[bytes, str] | None:
-        """Returns the body with the whole conversation, and its owner, if it continues a response that is held here."""
+    def expand(self, request: Request) -> tuple[bytes, Provenance] | None:
+        """Returns the body with the whole conversation, and its provenance, if it continues a response held here."""
         if request.dialect != "responses" or _PREVIOUS not in request.fields:
             return None
         previous = msgspec.json.decode(request.fields[_PREVIOUS])
@@ -49,25 +68,34 @@ class StoredResponses:
         fields = {name: value for name, value in request.fields.items() if name != _PREVIOUS}
         stored = self._items[previous]
         fields["input"] = Raw(b"[%b]" % _joined(stored.items, _items_of(fields.get("input", _NULL))))
-        return msgspec.json.encode(fields), stored.owner
+        return msgspec.json.encode(fields), stored.provenance
 
-    async def recording(self, attempt: Attempt, given: Raw, owner: str, *, stream: bool) -> AsyncIterator[bytes]:
+    async def recording(
+        self, attempt: Attempt, given: Raw, provenance: Provenance, *, stream: bool
+    ) -> AsyncIterator[bytes]:
         """Yields an attempt's reply, and stores it after the input `given` before the caller can see its end."""
         async for chunk in attempt:
             if chunk and attempt.relay.ended and not attempt.error:
                 response = _response_in(chunk, stream=stream)
                 if response.id:
-                    self._put(response.id, _Stored(_joined(_items_of(given), *map(bytes, response.output)), owner))
+                    self._put(response.id, _joined(_items_of(given), *map(bytes, response.output)), provenance)
             yield chunk
 
-    def _put(self, response_id: str, stored: _Stored) -> None:
+    def _put(self, response_id: str, items: bytes, provenance: Provenance) -> None:
         if response_id in self._items:
             return
-        self._bytes += len(stored.items) + len(response_id)
-        self._items[response_id] = stored
+        size = len(items) + len(response_id) + len(msgspec.json.encode(provenance))
+        self._bytes += size
+        self._items[response_id] = _Stored(items, provenance, size)
         while self._bytes > MAX_BYTES and self._items:
-            oldest, dropped = self._items.popitem(last=False)
-            self._bytes -= len(dropped.items) + len(oldest)
+            self._bytes -= self._items.popitem(last=False)[1].size
+
+
+def provenance_of(signals: Signals, snapshot: StateSnapshot) -> Provenance:
+    """Returns the provenance of the response to a request."""
+    sources: list[Steering | Signals] = [*snapshot.projects.values(), signals]
+    fences = [Steering(source.allow, source.deny) for source in sources if source.allow is not None or source.deny]
+    return Provenance(session_key(signals), signals.vendor, tuple(dict.fromkeys(fences)))
 
 
 def input_to_store(request: Request) -> Raw | None:
