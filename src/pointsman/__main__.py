@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m pointsman`."""
+
 from pointsman.cli import main
 
 main()

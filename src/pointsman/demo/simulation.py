@@ -33,6 +33,7 @@ class LateClock(Clock):
         self.behind = behind
 
     def now(self) -> float:
+        """Returns the real Unix time, less what it is behind."""
         return time.time() - self.behind
 
     def skip(self, seconds: float) -> float:

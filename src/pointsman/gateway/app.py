@@ -33,6 +33,7 @@ class GatewayApp:
         self._json_api = json_api(services, {**user_api.ROUTES, **admin_api.ROUTES, **page.ROUTES})
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        """Serves one HTTP request, or the server's lifespan."""
         if scope["type"] == "lifespan":
             self.services.start()
             await asgi.lifespan(receive, send, self.services.aclose)

@@ -47,34 +47,42 @@ class PublicRelay:
 
     @property
     def started(self) -> bool:
+        """Whether content has been released."""
         return self._inner.started
 
     @property
     def finished(self) -> bool:
+        """Whether the finish reason has come."""
         return self._inner.finished
 
     @property
     def ended(self) -> bool:
+        """Whether the reply is whole and its usage final."""
         return self._inner.ended
 
     @property
     def reported_usage(self) -> Usage | None:
+        """What the provider has reported so far."""
         return self._inner.reported_usage
 
     @property
     def usage(self) -> Usage:
+        """The provider's final counts, or else an estimate."""
         return self._inner.usage
 
     def feed(self, chunk: bytes) -> bytes:
+        """Returns what may go to the caller now. The bytes that end the reply carry its metering."""
         had_ended = self._inner.ended
         ready = self._inner.feed(chunk)
         self._first_sent = self._first_sent or ready
         return self._with_metering(ready) if self._inner.ended and not had_ended else ready
 
     def close(self) -> bytes:
+        """Returns the rest of the reply, with its metering."""
         return self._with_metering(self._inner.close())
 
     def fail(self, error: PointsmanError) -> bytes:
+        """Ends a stream with an error event in the gateway's own words."""
         assert isinstance(error, UpstreamError)
         public = errors.as_sent(self._public_error(error.failure), self._dialect)
         return self._inner.fail(public) + (sse.DONE if self._dialect == "chat" else b"")

@@ -13,4 +13,5 @@ class Judge(Protocol):
     choices still hold. When it returns None or raises, the turn is judged as if there were no such judge.
     """
 
-    def __call__(self, signals: Signals, judge_input: JudgeInput, /) -> Verdict | None: ...
+    def __call__(self, signals: Signals, judge_input: JudgeInput, /) -> Verdict | None:
+        """Returns the verdict on a user's turn, or None to leave it to the other judges."""

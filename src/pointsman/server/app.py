@@ -43,6 +43,7 @@ class RouterApp:
         self._renewals = Renewals(engine) if keep_warm else None
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        """Serves one HTTP request, or the server's lifespan."""
         if scope["type"] == "lifespan":
             await asgi.lifespan(receive, send, self._aclose)
             return

@@ -13,9 +13,11 @@ class FakeClock(Clock):
         self.waits: list[float] = []
 
     def now(self) -> float:
+        """Returns the pretended Unix time."""
         return self.time
 
     async def sleep(self, seconds: float) -> None:
+        """Notes the wait, moves the time on, and lets other tasks run."""
         self.waits.append(seconds)
         self.time += seconds
         await asyncio.sleep(0)

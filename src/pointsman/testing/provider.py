@@ -74,6 +74,7 @@ class FakeProvider:
         self._stack.close()
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        """Serves one HTTP request as the script says."""
         if scope["type"] != "http":
             return
         headers = asgi.headers_of(scope)

@@ -53,6 +53,7 @@ class AiohttpTransport:
         self._used_connections: WeakSet[object] = WeakSet()
 
     async def send(self, request: HttpRequest, connect_timeout: float) -> HttpResponse:
+        """Returns the response once its head has come. It sends once more if a pooled connection proves stale."""
         name = request.provider.name
         try:
             # One that is already escaped goes out unchanged, since a signature may cover it.
@@ -82,6 +83,7 @@ class AiohttpTransport:
         return _Response(response, name)
 
     async def aclose(self) -> None:
+        """Closes every connection, which fails the calls under way."""
         for session in self._sessions.values():
             await session.close()
 

@@ -68,10 +68,12 @@ class EmbeddingAttempt(Attempt):
 
     @property
     def sent(self) -> bool:
+        """Whether the provider may have any of the batches."""
         return self.made_progress or self._tally.unanswered > 0
 
     @property
     def made_progress(self) -> bool:
+        """Whether some batch has been answered."""
         return self._batches.usage is not None
 
     async def open(

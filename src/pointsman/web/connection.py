@@ -38,23 +38,28 @@ class Connection(asyncio.Protocol):
         self._stalled_checks = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Hands the transport to the parser, and starts watching for a stall."""
         self._transport = cast(asyncio.Transport, transport)
         self._http.connection_made(transport)
         self._check_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        """Stops watching, and tells the parser."""
         self._timer.cancel()
         self._http.connection_lost(exc)
         self._arguments["app_state"].clear()  # It would hold this in a cycle.
         self._held = b""
 
     def pause_writing(self) -> None:
+        """Makes the app's writes wait, since the caller is slow to read."""
         self._http.pause_writing()
 
     def resume_writing(self) -> None:
+        """Lets the app write again."""
         self._http.resume_writing()
 
     def data_received(self, data: bytes) -> None:
+        """Gives bytes to the parser that suits their request, or holds them until the last has been answered."""
         if type(self._http) is H11Protocol:
             self._http.data_received(data)
         elif len(data) <= self._body_left:

@@ -150,6 +150,7 @@ class Reader:
         self._sources: dict[CitedPage, None] = {}
 
     def read(self, payload: bytes) -> list[Event]:
+        """Returns the events of one chunk's JSON. Raises `UpstreamError` if it is malformed."""
         if payload == b"[DONE]":
             self._over = True
             return self._tags.flush()
@@ -168,6 +169,7 @@ class Reader:
         return events
 
     def read_whole(self, body: bytes) -> Reply:
+        """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
         chunk = parsing.upstream(body, _CHUNK)
         events: list[Event] = []
         for choice in (chunk.choices or ())[:1]:
@@ -184,6 +186,7 @@ class Reader:
         return assembly.assemble(events, ending or Ending("end"))
 
     def ending(self) -> Ending | None:
+        """Returns how the reply ended, or None if its end has not come."""
         stop = self._stop or ("end" if self._over else None)
         if stop == "end":
             stop = "tool_calls" if self._count else "refusal" if self._refused else "end"

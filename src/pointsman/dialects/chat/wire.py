@@ -21,17 +21,23 @@ DOCUMENT_URL = Foreign("chat", "document_url", NULL)
 
 
 class Link(Struct, gc=False):
+    """An `image_url` or a `video_url`."""
+
     url: str
     detail: str | None = None
 
 
 class File(Struct, gc=False):
+    """The `file` of a content part: its data, or its id at the provider."""
+
     file_data: str | None = None
     file_id: str | None = None
     filename: str | None = None
 
 
 class Thought(Struct, gc=False):
+    """One piece of a `thinking` block that is a list."""
+
     text: str = ""
 
 
@@ -41,6 +47,8 @@ def thought_text(thinking: str | list[Thought]) -> str:
 
 
 class Block(Struct, gc=False):
+    """One part of a message's content."""
+
     type: BlockType
     text: str | None = None
     cache_control: Marker | None = None
@@ -67,6 +75,8 @@ class Detail(Struct, gc=False):
 
 
 class Signed(Struct, gc=False):
+    """The `google` object, which holds a signature."""
+
     thought_signature: str | None = None
 
 
@@ -77,16 +87,22 @@ class Extra(Struct, gc=False):
 
 
 class Function(Struct, gc=False):
+    """The function that a tool call names, with its arguments."""
+
     name: str
     arguments: str | dict[str, Raw] | None = None
 
 
 class Custom(Struct, gc=False):
+    """The free-text tool that a call names, with its input."""
+
     name: str
     input: str = ""
 
 
 class Call(Struct, gc=False):
+    """An entry of `tool_calls`."""
+
     id: str | None = None
     function: Function | None = None
     custom: Custom | None = None
@@ -95,6 +111,8 @@ class Call(Struct, gc=False):
 
 
 class Message(Struct, gc=False):
+    """An entry of `messages`."""
+
     role: Literal["user", "assistant", "tool", "system", "developer", "function"]
     content: Raw = NULL
     tool_calls: list[Call] | None = None
@@ -113,11 +131,15 @@ class Message(Struct, gc=False):
 
 
 class Grammar(Struct, gc=False):
+    """The `format` of a free-text tool."""
+
     type: str
     grammar: dict[str, Raw] = {}
 
 
 class Definition(Struct, gc=False):
+    """A function or a free-text tool, as it is offered or chosen."""
+
     name: Name
     description: str | None = None
     parameters: Raw = ABSENT
@@ -126,6 +148,8 @@ class Definition(Struct, gc=False):
 
 
 class ToolSpec(Struct, gc=False):
+    """An entry of `tools`."""
+
     type: ToolType = "function"
     function: Definition | None = None
     custom: Definition | None = None
@@ -133,11 +157,15 @@ class ToolSpec(Struct, gc=False):
 
 
 class Allowed(Struct, gc=False):
+    """The `allowed_tools` of a tool choice."""
+
     tools: list[ToolSpec]
     mode: Literal["auto", "required"] = "auto"
 
 
 class Choice(Struct, gc=False):
+    """A `tool_choice` that is an object."""
+
     type: str = "function"
     function: Definition | None = None
     custom: Definition | None = None
@@ -145,6 +173,8 @@ class Choice(Struct, gc=False):
 
 
 class Format(Struct, gc=False):
+    """The `response_format` object."""
+
     type: Literal["text", "json_object", "json_schema"]
     json_schema: Schema | None = None
 
@@ -165,4 +195,6 @@ class Thinking(Struct, frozen=True, gc=False):
 
 
 class StreamOptions(Struct, frozen=True, gc=False):
+    """The `stream_options` object."""
+
     include_usage: bool | None = None

@@ -106,6 +106,7 @@ class Writer:
         self._bare: set[int] = set()  # Calls that have had no arguments yet.
 
     def write(self, event: Event) -> bytes:
+        """Returns the chunks for one event. The first call also opens the stream."""
         if type(event) is TextDelta:
             frame = self._text + _encode(event.text) + _TEXT_END
             self._thinking = False
@@ -117,6 +118,7 @@ class Writer:
         return frame
 
     def end(self, ending: Ending) -> bytes:
+        """Returns the last chunks, down to `[DONE]`."""
         frames = [self._opening, *(self._arguments(CallDelta(index, "{}")) for index in sorted(self._bare))]
         if ending.sources:
             frames.append(self._chunk({"annotations": sources.annotations(ending.sources)}))

@@ -79,6 +79,7 @@ class Reader:
         self._sequence = ""
 
     def read(self, payload: bytes) -> list[Event]:
+        """Returns the events of one frame's JSON. Raises `UpstreamError` if it is malformed."""
         frame = parsing.upstream(payload, _FRAME)
         if event := frame.contentBlockDelta:
             delta = event.delta
@@ -97,6 +98,7 @@ class Reader:
         return [] if frame.metadata or frame.messageStart else _exception(payload)
 
     def read_whole(self, body: bytes) -> Reply:
+        """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
         outcome = parsing.upstream(body, _OUTCOME)
         self.usage = read_usage(outcome)
         message = outcome.output and outcome.output.message
@@ -109,6 +111,7 @@ class Reader:
         return assemble(events, self.ending() or Ending("end"))  # With no ending, the last event is a failure.
 
     def ending(self) -> Ending | None:
+        """Returns how the reply ended, or None if its end has not come."""
         if self._stop is None:
             return None
         return Ending(derived(self._stop, self._calls > 0), self.usage, self._sequence, tuple(self._sources.values()))

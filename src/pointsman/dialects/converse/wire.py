@@ -7,6 +7,8 @@ from pointsman.dialects.wire.objects import EMPTY
 
 
 class ToolUse(Struct, gc=False):
+    """A tool call, whole or as its stream begins."""
+
     toolUseId: str = ""
     name: str = ""
     input: Raw = EMPTY
@@ -24,6 +26,8 @@ class _Location(Struct, gc=False):
 
 
 class Citation(Struct, gc=False):
+    """A source that the text cites."""
+
     title: str | None = None
     location: _Location | None = None
 
@@ -76,6 +80,8 @@ class _Arguments(Struct, gc=False):
 
 
 class Delta(Piece, gc=False):
+    """The next piece of a streamed content block."""
+
     toolUse: _Arguments | None = None
     citation: Citation | None = None
 

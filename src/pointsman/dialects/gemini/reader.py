@@ -82,6 +82,7 @@ class Reader:
         self._stop: Stop | None = None
 
     def read(self, payload: bytes) -> list[Event]:
+        """Returns the events of one chunk's JSON. Raises `UpstreamError` if it is malformed."""
         parts = self._parts(payload)
         if isinstance(parts, Failure):
             return [Failed(parts)]
@@ -101,6 +102,7 @@ class Reader:
         return events
 
     def read_whole(self, body: bytes) -> Reply:
+        """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
         parts = self._parts(body)
         if isinstance(parts, Failure):
             raise UpstreamError(parts)
@@ -110,6 +112,7 @@ class Reader:
         return Reply(parts, derived(self._stop or "end", called), self.usage, "", tuple(self._sources))
 
     def ending(self) -> Ending | None:
+        """Returns how the reply ended, or None if its end has not come."""
         if self._stop is None:
             return None
         return Ending(derived(self._stop, self._calls > 0), self.usage, "", tuple(self._sources))

@@ -53,6 +53,7 @@ class Writer:
         self._thinking = False
 
     def write(self, event: Event) -> bytes:
+        """Returns the chunks for one event, or nothing if it has to wait."""
         if type(event) is TextDelta or type(event) is ReasoningDelta:
             if not event.text:
                 return b""
@@ -77,6 +78,7 @@ class Writer:
         return b""
 
     def end(self, ending: Ending) -> bytes:
+        """Returns what still waits, with the finish reason and the usage."""
         calls: list[object] = [
             _call(ToolCall(start.id, start.name, "".join(pieces), seal=start.seal), ending.stop)
             for start, pieces in self._calls.values()

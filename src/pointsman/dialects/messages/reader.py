@@ -130,6 +130,7 @@ class Reader:
         self._sources: dict[CitedPage, None] = {}
 
     def read(self, payload: bytes) -> list[Event]:
+        """Returns the events of one frame's JSON. Raises `UpstreamError` if it is malformed."""
         frame = parsing.upstream(payload, _FRAME)
         kind = frame.type
         delta = frame.delta
@@ -151,6 +152,7 @@ class Reader:
         return self._finish("", None) if kind == "message_stop" and self._reason is None else []
 
     def read_whole(self, body: bytes) -> Reply:
+        """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
         message = parsing.upstream(body, _MESSAGE)
         self._note(message)
         if message.error != parsing.NULL or (message.content is None and message.stop_reason is None):
@@ -169,6 +171,7 @@ class Reader:
         )
 
     def ending(self) -> Ending | None:
+        """Returns how the reply ended, or None if its end has not come."""
         if self._reason is None:
             return None
         stop = _read_stop(self._reason, self._calls > 0)

@@ -68,6 +68,7 @@ class Writer:
         self._waiting: list[Event] = []
 
     def write(self, event: Event) -> bytes:
+        """Returns the frames for one event, or nothing if it has to wait. The first call also opens the stream."""
         if type(event) is TextDelta and self._kind is _TEXT:
             return self._delta % _encode(event.text)
         if type(event) is CallDelta and event.index == self._call:
@@ -80,6 +81,7 @@ class Writer:
         return opening + self._frames(event)
 
     def end(self, ending: Ending) -> bytes:
+        """Returns what still waits, and the frames that close the message."""
         arguments: dict[int, list[str]] = {}
         for event in self._waiting:
             if isinstance(event, CallDelta):

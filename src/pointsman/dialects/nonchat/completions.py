@@ -102,12 +102,14 @@ class CompletionRelay:
 
     @property
     def usage(self) -> Usage:
+        """The provider's final counts, or else an estimate from the text that came."""
         if self.reported_usage and (self.finished or self.ended):
             return self.reported_usage
         fresh = self.reported_usage.input if self.reported_usage else self._request.tokens
         return Usage(fresh=fresh, output=count_tokens(self._text), estimated=True)
 
     def feed(self, chunk: bytes) -> bytes:
+        """Takes more of the reply, and returns the frames that a streaming caller gets now."""
         if self._request.stream:
             self._take(self._framer.feed(chunk))
         else:
@@ -117,6 +119,7 @@ class CompletionRelay:
         return self._release()
 
     def close(self) -> bytes:
+        """Returns the whole reply, or the rest of its stream. Raises `UpstreamError` if it was cut short."""
         if not self._request.stream:
             members, _ = self._read(bytes(self._whole))
             self._check_started()
@@ -129,6 +132,7 @@ class CompletionRelay:
         return self._release()
 
     def fail(self, error: PointsmanError) -> bytes:
+        """Returns the frames that are left, and then an error event."""
         return self._release() + error_event(self._reworded(error) if self._reworded else error, self._request)
 
     def _take(self, whole: bytes) -> None:

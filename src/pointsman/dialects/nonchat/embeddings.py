@@ -173,22 +173,26 @@ class EmbeddingRelay:
 
     @property
     def ended(self) -> bool:
+        """Whether every input has its vector."""
         return self._batches.whole
 
     started = finished = ended
 
     @property
     def reported_usage(self) -> Usage | None:
+        """The sum over the batches that have been answered."""
         return self._batches.usage
 
     @property
     def usage(self) -> Usage:
+        """The reported usage, and an estimate for batches that were sent but not answered."""
         answered = self._batches.usage
         if answered and not self.unanswered:
             return answered
         return _added(answered or Usage(), Usage(fresh=self.unanswered, estimated=True))
 
     def feed(self, chunk: bytes) -> bytes:
+        """Keeps more of the reply, and returns nothing. Raises `UpstreamError` if it is too large."""
         self._size += len(chunk)
         if self._size > MAX_REPLY:
             raise _unusable(f"it is over {MAX_REPLY >> 20} MiB")
@@ -196,9 +200,11 @@ class EmbeddingRelay:
         return b""
 
     def close(self) -> bytes:
+        """Returns the whole reply."""
         return b"".join(self._chunks)
 
     def fail(self, error: PointsmanError) -> bytes:
+        """Returns nothing, since no part of the reply has gone out."""
         return b""
 
 

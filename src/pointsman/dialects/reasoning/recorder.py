@@ -49,6 +49,7 @@ class ReasoningRecorder:
                 self._cache.issued(f"{reply_id} {self._target.model.name}", self._target.issuer)
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Records the reasoning and seals among `events`, and returns them with any repeated call id replaced."""
         for place, event in enumerate(events):
             if type(event) is ReasoningDelta:
                 if self._keeps:
@@ -62,6 +63,7 @@ class ReasoningRecorder:
         return events
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Returns `ending` as it is, since nothing is held."""
         return [], ending
 
     @property

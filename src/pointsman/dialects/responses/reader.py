@@ -119,6 +119,7 @@ class Reader:
         self._last: _Progress | None = None
 
     def read(self, payload: bytes) -> list[Event]:
+        """Returns the events of one frame's JSON. Raises `UpstreamError` if it is malformed."""
         event = parsing.upstream(payload, _EVENT)
         kind = event.type
         delta = event.delta
@@ -137,6 +138,7 @@ class Reader:
         return []
 
     def read_whole(self, body: bytes) -> Reply:
+        """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
         response = parsing.upstream(body, _RESPONSE)
         if response.output is None and not (response.error or response.status):
             raise UpstreamError(Failure("overloaded", "The provider's reply holds no output.", 200))
@@ -167,6 +169,7 @@ class Reader:
         return events
 
     def ending(self) -> Ending | None:
+        """Returns how the reply ended, or None if its end has not come."""
         return Ending(self._stop, self.usage, "", tuple(self._sources)) if self._stop else None
 
     def _delta(self, event: _Event, text: str) -> list[Event]:

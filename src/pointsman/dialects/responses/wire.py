@@ -33,6 +33,8 @@ OWN_REASONING = "rs_pm"
 
 
 class Block(Struct, gc=False):
+    """One part of an item's content."""
+
     type: BlockType
     text: str | None = None
     prompt_cache_breakpoint: Raw = ABSENT
@@ -57,10 +59,14 @@ class Sealed(Struct, gc=False):
 
 
 class Summary(Struct, gc=False):
+    """One part of a reasoning item's summary."""
+
     text: str = ""
 
 
 class Item(Struct, Generic[B], gc=False):
+    """An entry of `input`. `B` is the type of its content's parts."""
+
     type: ItemType = "message"
     id: str | None = None
     role: Literal["user", "assistant", "system", "developer"] | None = None
@@ -78,6 +84,8 @@ class Item(Struct, Generic[B], gc=False):
 
 
 class ToolSpec(Struct, gc=False):
+    """An entry of `tools`."""
+
     type: ToolType
     name: Name
     description: str | None = None
@@ -89,24 +97,34 @@ class ToolSpec(Struct, gc=False):
 
 
 class Named(Struct, gc=False):
+    """A tool as a tool choice names it."""
+
     type: str
     name: str | None = None
 
 
 class Choice(Named, gc=False):
+    """A `tool_choice` that is an object."""
+
     mode: Literal["auto", "required"] = "auto"
     tools: list[Named] = []
 
 
 class Format(Schema, gc=False, kw_only=True):
+    """The `format` of the answer's text."""
+
     type: Literal["text", "json_object", "json_schema"]
 
 
 class TextOptions(Struct, gc=False):
+    """The `text` object."""
+
     format: Format | None = None
 
 
 class ReasoningOptions(Struct, frozen=True, gc=False):
+    """The `reasoning` object."""
+
     effort: str | None = None
     summary: str | None = None
 

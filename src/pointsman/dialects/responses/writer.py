@@ -80,6 +80,7 @@ class Writer:
             self._emit("in_progress", response=opening)
 
     def write(self, event: Event) -> bytes:
+        """Returns the frames for one event, or nothing if it has to wait. The first call also opens the stream."""
         opened = self._text_item
         if (
             opened
@@ -106,6 +107,7 @@ class Writer:
         return self._flush()
 
     def end(self, ending: Ending) -> bytes:
+        """Closes the open items, and returns their frames and the one that holds the whole response."""
         response = self.finish(ending)
         self._emit(str(response["status"]), response=response)
         return self._flush()

@@ -61,16 +61,19 @@ class BaseRelay(ABC):
 
     @property
     def finished(self) -> bool:
+        """Whether the finish reason has come. Usage may still follow it."""
         return self.ended or self._reader.ending() is not None
 
     @property
     def reported_usage(self) -> Usage | None:
+        """What the provider has reported so far, if it is believable."""
         usage = self._reader.usage
         # A wild count would be billed, and would use up a budget.
         return usage if usage and usage.plausible else None
 
     @property
     def usage(self) -> Usage:
+        """The provider's final counts, or else an estimate from what came."""
         if self._ending and self._ending.usage:
             return self._ending.usage
         reported = self.reported_usage
@@ -83,6 +86,7 @@ class BaseRelay(ABC):
         return replace(known, fresh=fresh, output=max(known.output, output), estimated=True)
 
     def feed(self, chunk: bytes) -> bytes:
+        """Takes more of the reply, and returns what may go to the caller now. Raises `UpstreamError` if it failed."""
         framer = self._framer
         if framer is None:
             return self._detect_framing(chunk)
@@ -106,6 +110,7 @@ class BaseRelay(ABC):
             raise UpstreamError(failure) from None
 
     def close(self) -> bytes:
+        """Returns the rest, once the provider has no more. Raises `UpstreamError` for a cut or unusable reply."""
         if self._held_failure:
             raise UpstreamError(self._held_failure)
         if self._ending:  # It ended at `[DONE]`, without waiting for the provider to hang up.
@@ -120,6 +125,7 @@ class BaseRelay(ABC):
         return self._release()
 
     def fail(self, error: PointsmanError) -> bytes:
+        """Returns whatever came before the failure, and then the caller's own error event."""
         before = self._release()
         return before if self._ending else before + stream_error(self._request, error, started=self.started)
 

@@ -86,11 +86,13 @@ class Filters:
         return bool(self._salvager and self._salvager.salvaged)
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Passes events through each filter in turn, and returns those that come out."""
         for each in self._all:
             events = each.feed(events)
         return events if self.has_answer else self._track_content(events)
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Empties each filter through the later ones. Returns those events, and the ending as they leave it."""
         events: list[Event] = []
         for each in self._all:
             events = each.feed(events)

@@ -35,6 +35,7 @@ class ToolRestorer:
         """Held calls that have had a closing brace since they were last tried."""
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Returns the events that may go on, with each call in the caller's form of its tool."""
         restored: list[Event] = []
         for event in events:
             if type(event) is CallDelta:
@@ -49,6 +50,7 @@ class ToolRestorer:
         return restored
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Returns the arguments that were still held."""
         return self._release(finished=True), ending
 
     def _start(self, call: CallStart) -> list[Event]:

@@ -71,6 +71,7 @@ class Salvager:
         return bool(self._undecided or self._held or self._thought_of_call)
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Returns the events that may go on. Text that may be a call waits."""
         passed: list[Event] = []
         for event in events:
             if self._active and type(event) is TextDelta:
@@ -91,6 +92,7 @@ class Salvager:
         return passed
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Returns the calls that the held text makes, or else that text as it came."""
         calls = self._calls("".join(self._held)) if self._held else []
         if self._thought_of_call and not self._held and ending.stop == "end":
             text = "".join(self._thoughts)

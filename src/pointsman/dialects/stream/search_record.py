@@ -16,12 +16,14 @@ class SearchRecord:
         self._held: list[Event] = []
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Passes a stream's events on, and holds those of a whole reply."""
         if self._streams:
             return events
         self._held += events
         return []
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Returns the search and its results, followed by the events that were held."""
         return [*_blocks(ending.sources), *self._held], ending
 
 

@@ -20,6 +20,7 @@ class StopSequences:
         self._active = True
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Returns the events that come before any stop sequence."""
         passed: list[Event] = []
         for event in events:
             if self._reached:
@@ -33,6 +34,7 @@ class StopSequences:
         return passed
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Returns the text that still waits. If a sequence was reached, the ending names it."""
         if self._reached:
             ending = replace(ending, stop="stop_sequence", stop_sequence=self._reached)
         return self._release(), ending

@@ -23,6 +23,7 @@ class UnopenedThinking:
         return bool(self._held)
 
     def feed(self, events: list[Event]) -> list[Event]:
+        """Returns the events that may go on. Opening text waits for a closing tag."""
         passed: list[Event] = []
         for event in events:
             if self._state == "done":
@@ -36,6 +37,7 @@ class UnopenedThinking:
         return passed
 
     def close(self, ending: Ending) -> tuple[list[Event], Ending]:
+        """Returns any text that still waits, as the answer."""
         return self._release(), ending
 
     def _hold(self, piece: str) -> list[Event]:

@@ -82,6 +82,7 @@ class ArrayFramer(Framer):
         self._quoted = False
 
     def feed(self, chunk: bytes) -> bytes:
+        """Returns a frame for each object that `chunk` completes."""
         self._rest += chunk
         frames = []
         taken = 0

@@ -19,5 +19,6 @@ class CloudHosts:
         self._credentials = CredentialCache(chains.fetch)
 
     def __call__(self, provider: Provider) -> CloudHost:
+        """Returns the host of a provider in a cloud."""
         assert provider.cloud
         return _HOSTS[provider.cloud](provider, self._credentials)
