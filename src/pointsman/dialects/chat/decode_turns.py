@@ -120,8 +120,11 @@ def _result(message: wire.Message, index: int, unnamed: deque[str]) -> ToolResul
         if not unnamed:
             raise RequestError(f"`messages[{index}]` has no `tool_call_id`, which a tool message needs.")
         call_id = unnamed.popleft()
-    if not message.cache_control and opens(message.content) == '"':
-        return ToolResult(call_id, undecoded(message.content) or [Text(parsing.STR.decode(message.content))])
+    if not message.cache_control:
+        if output := undecoded(message.content):
+            return ToolResult(call_id, output)
+        if opens(message.content) == '"':
+            return ToolResult(call_id, [Text(parsing.STR.decode(message.content))])
     cache: Cache = None
     content: list[Text | Media | Foreign] = []
     for part in _content(message, index):
