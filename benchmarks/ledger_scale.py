@@ -65,14 +65,14 @@ def session(settings: Settings, dice: random.Random, clock: list[float]) -> Iter
                 client="claude-code",
                 session=name,
                 conversation=name,
-                turn=digest,
+                turn_digest=digest,
                 tokens=size,
                 user_turns=turn,
                 steps=step,
                 tools=18,
             )
-            situation = StateSnapshot(conversation=past, now=now)
-            decision = policy.decide(signals, verdict, registry, settings.policy, situation)
+            snapshot = StateSnapshot(conversation=past, now=now)
+            decision = policy.decide(signals, verdict, registry, settings.policy, snapshot)
             model = registry.models[decision.model]
             read = warm_tokens(past, model.name, now) if past else 0
             written = size - read if model.quirks.cache_markers else 0
@@ -88,7 +88,7 @@ def session(settings: Settings, dice: random.Random, clock: list[float]) -> Iter
                 preset=settings.policy.preset,
                 project=project,
                 signals=signals,
-                situation=situation,
+                snapshot=snapshot,
                 verdict=verdict,
                 decision=decision,
                 attempts=(LIMITED, *attempts) if dice.random() < 0.01 else attempts,

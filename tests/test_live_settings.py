@@ -225,7 +225,7 @@ async def test_an_endpoint_s_model_is_the_named_else_the_remembered_else_the_fir
     scene.server.routes["/v1/models"] = {"data": [{"id": "one"}, {"id": "two"}]}
     scene.deploy({}, POINTSMAN_ENDPOINT_URL=f"{scene.url}/v1")
     registry = await scene.registry()
-    assert {model.id: model.passed for model in registry.models.values()} == {"one": False, "two": True}
+    assert {model.id: model.tagged_pass for model in registry.models.values()} == {"one": False, "two": True}
     scene.source.edit(edits.priority(registry, ["two"]))
     assert (await scene.model()).id == "two"
 

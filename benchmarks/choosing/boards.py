@@ -104,7 +104,7 @@ def cheap_first_outcomes(data: Path) -> Iterator[tuple[str, float, float]]:
             fleet = [top, *(model for model, day in released.items() if day < until and model != top)]
             cheap, working = (
                 decide(fleet, f"OpenHands {benchmark}", name, "high").model.removeprefix("any@")
-                for name in (policy.ATTEMPT, policy.WORKING)
+                for name in (policy.AUTO_CHEAP_FIRST, policy.AUTO_WORKING)
             )
             yield f"{benchmark}, {cheap} then {working}", *cheap_first(tasks, cheap, working)
 

@@ -173,7 +173,7 @@ def _to_watch(settings: Settings) -> list[_Watch]:
         may_relay = bool(models) and provider.known_as == "ollama"
         if provider.gateway:
             watches.append(_Watch(provider, ()))
-        elif settings.registry.endpoint or (provider.local and (unsized or may_relay)):
+        elif settings.registry.endpoint_mode or (provider.local and (unsized or may_relay)):
             watches.append(_Watch(provider, tuple(model.id for model in models)))
     return watches
 

@@ -29,7 +29,7 @@ def test_a_client_learns_what_the_gateway_knows_and_no_raw_id():
         client.current().with_findings({"gw": listing.read(msgspec.json.decode(body, type=listing.Listing))}).registry
     )
     for here, there in zip(ours.models.values(), theirs.models.values(), strict=True):
-        for fact in ("label", "vendor", "tier", "passed", "window", "max_output", "lacks", "prices"):
+        for fact in ("label", "vendor", "tier", "tagged_pass", "window", "max_output", "lacks", "prices"):
             assert getattr(here, fact) == getattr(there, fact), fact
     assert [model.payer for model in ours.models.values()] == ["credits", "own_key", "credits"]
     assert [model.provider.open_weights for model in ours.models.values()] == [True, False, False]

@@ -110,7 +110,7 @@ def test_edits_are_saved_in_the_documented_order(path, source):
         ("policy", "tiers"),
     ]
     source.edit(edits.tier(registry, A, ""))
-    assert not source.current().registry.models[A].passed
+    assert not source.current().registry.models[A].tagged_pass
 
 
 def test_removing_a_model_leaves_nothing_that_points_at_it():

@@ -265,7 +265,7 @@ def test_threads_that_push_each_others_conversations_out_still_read_their_own():
             turns = cache.read("chat", body).turns
             plain = read_request("chat", body).turns
             count = history.fold(turns, "count", lambda count, run: count + len(run), 0)
-            assert (list(turns), count + sum(map(len, history.ends(turns)))) == (plain, len(plain))
+            assert (list(turns), count + sum(map(len, history.instructions_and_recent(turns)))) == (plain, len(plain))
 
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)

@@ -263,7 +263,9 @@ def test_late_system_turns_and_searched_tools_reach_any_model(upstream):
 
 def test_a_model_with_no_system_role_gets_instructions_and_the_note_as_user_text():
     body = {"messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]}
-    (message,) = sent("chat", body, target("chat", system_role=False, ask={"note": "Delegate."}))[0]["messages"]
+    (message,) = sent("chat", body, target("chat", system_role=False, ask={"extra_instructions": "Delegate."}))[0][
+        "messages"
+    ]
     assert message["role"] == "user"
     assert "Be brief.\\n\\nDelegate." in json.dumps(message)
 

@@ -57,7 +57,7 @@ def test_some_settings_bind_a_request_to_its_dialect(dialect, fields, bound):
 def test_a_picture_is_required_only_while_the_user_is_asking_about_it():
     picture = {"type": "image_url", "image_url": {"url": "https://example.invalid/a.png"}}
     messages = [{"role": "user", "content": [picture]}]
-    assert measure(read("chat", {"messages": messages})).prefers == set()
+    assert measure(read("chat", {"messages": messages})).optional_needs == set()
     messages += [{"role": "assistant", "content": "A cat."}, {"role": "user", "content": "Thanks."}]
     later = measure(read("chat", {"messages": messages}))
-    assert later.needs == later.prefers == {"vision"}
+    assert later.needs == later.optional_needs == {"vision"}

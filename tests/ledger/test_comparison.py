@@ -83,11 +83,11 @@ def call(fake, model, usage, job="work", *, previous=None, **fields):
     signals = Signals(client="claude-code", tools=9, conversation="c", steps=1, **fields.pop("signals", {}))
     attempts = (AttemptRecord(model, job, usage=usage, cost=cost),)
     fields = {"id": model + job, "at": NOON, "top_cost": cost, **fields}
-    situation = StateSnapshot(conversation=previous)
+    snapshot = StateSnapshot(conversation=previous)
     return Row(
         dialect="messages",
         signals=signals,
-        situation=situation,
+        snapshot=snapshot,
         attempts=attempts,
         model=model,
         usage=usage,
@@ -120,7 +120,7 @@ def test_a_long_prompt_is_priced_at_the_other_models_long_rate(fake, path):
 @pytest.mark.parametrize("by_launch", [False, True])
 def test_work_that_failed_its_check_is_paid_for_and_saves_nothing(fake, path, ledger, cli, by_launch):
     usage = Usage(cache_write=50_000, output=2000)
-    cheap = call(fake, HAIKU, usage, signals={"launch": "run", "model": policy.ATTEMPT}, top_cost=10**9)
+    cheap = call(fake, HAIKU, usage, signals={"launch": "run", "model": policy.AUTO_CHEAP_FIRST}, top_cost=10**9)
     again = call(fake, OPUS, usage, signals={"launch": "run"}, at=NOON + 9)
     for row, passed in ((cheap, False), (again, True)):
         ledger.write(row, KEEP)

@@ -173,10 +173,10 @@ def test_at_full_caution_no_work_goes_lower(call):
 
 def test_cheap_first_has_two_settings_with_or_without_an_agent():
     for client in ("", "claude-code"):
-        assert setting(client=client, model=policy.ATTEMPT, risks={"room_replan"})[0] == HAIKU
-        assert setting(client=client, model=policy.WORKING, chore=True, verdict=judged("chat")) == (OPUS, "high")
-    assert setting(ALL, client="codex", model=policy.ATTEMPT) == (LUNA, "high")
-    assert setting(fleet_of(OPUS), model=policy.ATTEMPT) == (OPUS, "low")
+        assert setting(client=client, model=policy.AUTO_CHEAP_FIRST, risks={"room_replan"})[0] == HAIKU
+        assert setting(client=client, model=policy.AUTO_WORKING, chore=True, verdict=judged("chat")) == (OPUS, "high")
+    assert setting(ALL, client="codex", model=policy.AUTO_CHEAP_FIRST) == (LUNA, "high")
+    assert setting(fleet_of(OPUS), model=policy.AUTO_CHEAP_FIRST) == (OPUS, "low")
 
 
 def test_short_serious_prompts_keep_the_working_setting_and_chores_go_down():

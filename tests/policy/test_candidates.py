@@ -41,7 +41,7 @@ def test_providers_of_one_base_model_refill_its_places_by_rank():
 
 
 def test_the_judges_first_usable_name_is_the_primary_and_the_rest_decide_nothing():
-    fleet = registry(*FOUR.models.values(), model("p@kept", passed=True))
+    fleet = registry(*FOUR.models.values(), model("p@kept", tagged_pass=True))
     verdict = judged("code", names=("p@invented", "p@kept", "p@a", "p@b", "p@s"))
     decision = decide(fleet, verdict, "tiers", cooling={"p@a": 60})
     assert (decision.model, decision.fallbacks) == ("p@b", ("p@c", "p@s", "p@a"))
@@ -111,7 +111,7 @@ def test_a_chosen_vendor_is_never_steered_but_naming_the_default_chooses_nothing
 
 
 def test_a_call_that_depends_on_a_hosted_tool_goes_to_a_model_that_has_it_or_fails():
-    search = {"hosted": frozenset({"search"}), "dialect": "messages"}
+    search = {"hosted": frozenset({"search"}), "hosted_dialect": "messages"}
     decision = decide(changed(FOUR, "p@b", quirks=Quirks(hosted=("search",))), CODE, **search)
     assert (decision.model, decision.fallbacks) == ("p@b", ())
     with pytest.raises(RequestError, match="hosted web search"):
@@ -119,7 +119,7 @@ def test_a_call_that_depends_on_a_hosted_tool_goes_to_a_model_that_has_it_or_fai
 
 
 def test_an_image_in_an_earlier_turn_prefers_a_model_that_sees_but_needs_none():
-    old_image = {"needs": {"vision"}, "prefers": frozenset({"vision"})}
+    old_image = {"needs": {"vision"}, "optional_needs": frozenset({"vision"})}
     blind = model("p@s", "S", lacks={"vision"})
     assert decide(registry(blind, model("p@a")), CODE, **old_image).model == "p@a"
     assert decide(registry(blind, model("p@a", lacks={"vision"})), CODE, **old_image).model == "p@s"
@@ -225,7 +225,7 @@ def test_a_cooldown_never_moves_a_call_onto_credits():
 
 
 def test_fallbacks_follow_the_policy():
-    fleet = registry(*FOUR.models.values(), model("q@b", "B"), model("q@kept", "B", passed=True))
+    fleet = registry(*FOUR.models.values(), model("q@b", "B"), model("q@kept", "B", tagged_pass=True))
     fleet = changed(fleet, "p@b", catalog_fallback=("q@kept", "p@s"))
     verdict = judged("chat", "lookup")
     assert {preset: decide(fleet, verdict, preset).fallbacks for preset in PRESETS} == {

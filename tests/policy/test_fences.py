@@ -75,7 +75,7 @@ def test_an_explicit_choice_outside_a_fence_is_refused_and_not_replaced(preset, 
 
 def test_the_only_model_and_an_endpoints_model_are_fenced_too():
     refused(registry(model("p@only")), allow=("local",))
-    refused(replace(MIXED, endpoint=True), allow=("local",))
+    refused(replace(MIXED, endpoint_mode=True), allow=("local",))
 
 
 def test_a_vendor_that_is_denied_is_denied_behind_a_gateway_but_not_allowed_there():

@@ -92,7 +92,7 @@ def test_each_kind_walks_its_tier_order(kind, order, effort, subagent_order):
         tiers, fleet = "", FOUR
         for _ in range(4):
             decision = decide(fleet, judged(kind), preset, **call)
-            tiers, fleet = tiers + decision.tier, changed(fleet, decision.model, passed=True)
+            tiers, fleet = tiers + decision.tier, changed(fleet, decision.model, tagged_pass=True)
         return tiers
 
     assert walk("tiers") == walk("adaptive") == walk("tiers", subagent=True) == order
@@ -102,7 +102,7 @@ def test_each_kind_walks_its_tier_order(kind, order, effort, subagent_order):
 
 
 def test_the_guide_offers_no_pass_model():
-    guide = subagent_guide(changed(FOUR, "p@s", passed=True))
+    guide = subagent_guide(changed(FOUR, "p@s", tagged_pass=True))
     assert "- A: p@a" in guide
     assert "p@s" not in guide
 
@@ -166,7 +166,7 @@ def test_the_dial_moves_the_bar():
 
 @pytest.mark.parametrize("kind", ["code", "chat"])
 def test_when_only_an_empty_tier_is_enough_the_call_goes_up(kind):
-    decision = decide(changed(FOUR, "p@b", passed=True), judged(kind, suffices=(0.2, 0.9, 0.95)))
+    decision = decide(changed(FOUR, "p@b", tagged_pass=True), judged(kind, suffices=(0.2, 0.9, 0.95)))
     assert decision.tier == "A"
     assert "No model of tier B" in said(decision)
 

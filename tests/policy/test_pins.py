@@ -45,7 +45,7 @@ def test_a_typo_is_offered_the_nearest_name():
 
 
 @pytest.mark.parametrize(
-    ("fleet", "advice"), [(registry(), "OPENAI_API_KEY"), (registry(model("p@x", passed=True)), "model_tag")]
+    ("fleet", "advice"), [(registry(), "OPENAI_API_KEY"), (registry(model("p@x", tagged_pass=True)), "model_tag")]
 )
 def test_with_nothing_to_choose_the_error_says_what_to_do(fleet, advice):
     with pytest.raises(RequestError, match=advice) as refusal:
@@ -56,7 +56,7 @@ def test_with_nothing_to_choose_the_error_says_what_to_do(fleet, advice):
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("choice", [{"model": "c"}, {"pin": "c"}, {"session": Session("p@c")}])
 def test_an_explicit_choice_holds_against_every_filter(preset, choice):
-    fleet = changed(FOUR, "p@c", passed=True, lacks=frozenset({"vision"}), window=10, payer="credits")
+    fleet = changed(FOUR, "p@c", tagged_pass=True, lacks=frozenset({"vision"}), window=10, payer="credits")
     fleet = replace(fleet, credits_exhausted=True)
     decision = decide(fleet, CODE, preset, needs={"vision"}, tokens=99, cooling={"p@c": 9}, **choice)
     assert (decision.model, decision.tier, decision.pinned, decision.fallbacks) == ("p@c", "C", True, ())
@@ -87,20 +87,20 @@ def test_a_session_pinned_to_a_local_model_keeps_its_utility_calls_local():
     fleet = registry(model("cloud@a"), model("lab@big", "S", local=True), model("lab@small", "C", local=True))
     decision = decide(fleet, pin="small", purpose="compact")
     assert (decision.model, decision.fallbacks) == ("lab@big", ("lab@small",))
-    alone = registry(model("cloud@a"), model("lab@only", local=True, passed=True))
+    alone = registry(model("cloud@a"), model("lab@only", local=True, tagged_pass=True))
     assert decide(alone, pin="only", purpose="compact").model == "lab@only"
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_one_selectable_model_serves_everything(preset):
-    fleet = registry(model("p@kept", "S", passed=True), model("p@only", "C", lacks={"vision"}))
+    fleet = registry(model("p@kept", "S", tagged_pass=True), model("p@only", "C", lacks={"vision"}))
     decision = decide(fleet, CODE, preset, needs={"vision"}, purpose="review")
     assert (decision.model, decision.effort, decision.fallbacks) == ("p@only", None, ())
 
 
 @pytest.mark.parametrize("call", [{}, {"purpose": "classify"}, {"purpose": "review"}, {"risks": {"self_heal"}}])
 def test_an_endpoints_model_serves_every_lane_and_only_a_known_chain_backs_it(call):
-    known = registry(model("e@first", "C", catalog_fallback=("e@next",)), model("e@next", "S"), endpoint=True)
+    known = registry(model("e@first", "C", catalog_fallback=("e@next",)), model("e@next", "S"), endpoint_mode=True)
     decision = decide(known, CODE, "ladder", **call)
     assert (decision.model, decision.fallbacks) == ("e@first", ("e@next",))
     assert decide(changed(known, "e@first", catalog_fallback=()), CODE, **call).fallbacks == ()

@@ -27,7 +27,7 @@ def any_registry(rng):
         model(
             name,
             rng.choice(TIERS),
-            passed=rng.random() < 0.2,
+            tagged_pass=rng.random() < 0.2,
             payer=rng.choice(["subscription", "own_key", "credits", "credits"]),
             window=rng.choice([None, 8_000, 200_000]),
             lacks=some(rng, CAPABILITIES),
@@ -97,12 +97,12 @@ def lineup(fleet, decision):
 
 def test_no_pass_model_is_chosen_automatically(cases):
     for fleet, _, decision in cases:
-        assert not any(one.passed for one in lineup(fleet, decision))
+        assert not any(one.tagged_pass for one in lineup(fleet, decision))
 
 
 def test_at_zero_credits_no_unfunded_model_is_chosen(cases):
     for fleet, call, decision in cases:
-        funded = any(one.payer != "credits" and not one.passed for one in fleet.models.values())
+        funded = any(one.payer != "credits" and not one.tagged_pass for one in fleet.models.values())
         if fleet.credits_exhausted and funded and not call["vendor"]:
             assert all(one.payer != "credits" for one in lineup(fleet, decision))
 

@@ -114,7 +114,9 @@ def test_under_tiers_the_same_topic_keeps_model_and_effort_while_the_cache_lasts
 
 def serve(previous, name, usage, now, fleet=FOUR, **signals):
     decision = Decision(model="p@s", tier="S", effort="high")
-    return policy.remember(previous, Signals(turn="t", **signals), CODE, decision, fleet.models[name], usage, now)
+    return policy.remember(
+        previous, Signals(turn_digest="t", **signals), CODE, decision, fleet.models[name], usage, now
+    )
 
 
 def test_warmth_is_remembered_for_each_model_until_it_expires():
@@ -150,6 +152,6 @@ def test_the_top_model_is_billed_with_the_cache_it_would_have_had(previous, sign
 
 
 def test_the_top_model_is_never_a_pass_model_and_its_unknown_price_stays_unknown():
-    assert policy.top_model(changed(FOUR, "p@s", passed=True)).name == "p@a"
+    assert policy.top_model(changed(FOUR, "p@s", tagged_pass=True)).name == "p@a"
     assert policy.top_model(registry()) is None
     assert policy.top_cost(changed(FOUR, "p@s", prices=None), Signals(), None, Usage(fresh=9), 0) is None

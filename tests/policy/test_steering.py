@@ -82,7 +82,7 @@ def test_other_words_ask_for_nothing(words, call):
 
 
 def test_use_name_reaches_no_pass_model_and_replaces_no_named_one():
-    assert answer("use haiku: rename foo", changed(FLEET, HAIKU, passed=True)).model == OPUS
+    assert answer("use haiku: rename foo", changed(FLEET, HAIKU, tagged_pass=True)).model == OPUS
     assert answer("use haiku: rename foo", model=SONNET).model == SONNET
 
 
@@ -145,7 +145,7 @@ def test_a_rule_on_the_kind_calls_for_a_verdict_and_a_rule_to_a_local_model_keep
     ],
 )
 def test_a_bad_rule_is_named_and_nothing_is_sent(rule, fault):
-    fleet = changed(FLEET, QWEN, passed=True)
+    fleet = changed(FLEET, QWEN, tagged_pass=True)
     project = convert({"rules": [{"effort": "low"}, rule]}, Steering)
     with pytest.raises(ConfigError, match=rf"app/.pointsman.json: rules\[1\]: .*{fault}"):
         policy.check_rules(project, fleet, "app/.pointsman.json", trusted=False)

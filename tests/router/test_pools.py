@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from pointsman import AsyncRouter, ConfigError, Router, UpstreamError
+from pointsman.money import Usage
 from pointsman.testing import Fail, FakeClock, Say
 from tests.support.rig import configure
 
@@ -102,3 +103,22 @@ def test_a_pinned_pool_moves_among_its_members_and_a_named_member_does_not(fake)
 def test_a_bad_pool_is_named_with_its_fix(fake, members, advice):
     with pytest.raises(ConfigError, match=f"pools.big: .*{advice}"):
         Router.load(pooled(fake, members))
+
+
+def test_a_hop_within_a_pool_keeps_the_working_effort_for_the_next_step(fake):
+    names = ["east@claude-opus-5-5", "west@claude-opus-5-5"]
+    providers = {name.partition("@")[0]: {"vendor": "anthropic", "dialect": "messages"} for name in names}
+    config = configure(fake, dict.fromkeys(names, "S"), providers=providers, policy={"caution": 0.25})
+    headers = {"user-agent": "claude-cli/2", "x-claude-code-session-id": "one"}
+    call = {"type": "tool_use", "id": "toolu_1", "name": "Read", "input": {}}
+    messages = [
+        {"role": "user", "content": "Rework the parser"},
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "content": "code"}]},
+    ]
+    request = {"max_tokens": 9000, "tools": [{"name": "Read", "input_schema": {"type": "object"}}]}
+    fake.script("claude-opus-5-5", Fail(429, retry_after=600), Say("Done", usage=Usage(cache_write=50_000)))
+    with Router.load(config, clock=FakeClock()) as router:
+        for length in (1, 3):
+            router.complete(request | {"messages": messages[:length]}, dialect="messages", headers=headers)
+    assert [call.body["output_config"]["effort"] for call in fake.received] == ["medium"] * 3

@@ -6,11 +6,12 @@ import pytest
 
 from pointsman import PointsmanError, Router
 from pointsman.catalog.steering import Steering
+from pointsman.dialects.messages.writer import Writer
 from pointsman.launch_api import LaunchOptions
 from pointsman.money import Usage, nanos
 from pointsman.terms import LAUNCH_HEADER
 from pointsman.testing import Fail, Say, Verbatim
-from tests.support.rig import configure, wire_request
+from tests.support.rig import configure, eventually, wire_request
 
 MODELS = {"cloud@big": "S", "other@small": "B", "home@llama": "C"}
 PRICES = {"price_in": 5, "price_out": 25, "price_cache_read": 0.5}
@@ -75,6 +76,19 @@ def test_a_projects_fence_holds_for_its_response_outside_the_launch(rig, fake):
     refused = router.http.post("/v1/responses", json=following | {"model": "cloud@big"})
     assert "`allow` in earlier fence 1 of this conversation" in refused.text
     assert fake.models_called == ["llama", "llama"]
+
+
+def test_a_crash_at_the_end_of_a_stream_is_not_recorded_as_a_success(rig, fake, monkeypatch):
+    monkeypatch.setattr(Writer, "end", lambda *_: 1 / 0)
+    router = rig()
+    rows = []
+    router.engine.observers.append(rows.append)
+    path, body = wire_request("messages", stream=True)
+    fake.default = Say("One two three", pace=0.01)
+    with pytest.raises(Exception, match="incomplete"):
+        router.http.post(path, json=body)
+    eventually(lambda: rows)
+    assert (rows[0].outcome, rows[0].status) == ("error", 500)
 
 
 def test_an_explanation_keeps_to_the_session_and_the_budget(load, fake):

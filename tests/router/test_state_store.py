@@ -49,7 +49,7 @@ def test_a_pin_a_launch_and_a_warm_cache_outlast_kill_9(fake, home, rig):
         http.post("/v1/session/work", json={"model": "three@c"}).raise_for_status()
     router = rig()
     assert router.ask(headers=SESSION).headers["x-pointsman-model"] == "three@c"
-    assert router.row().situation.conversation.warm["one@a"].tokens > 4000
+    assert router.row().snapshot.conversation.warm["one@a"].tokens > 4000
     assert router.http.get(f"/v1/launch/{launch}").status_code == 200
     assert all(b"SECRET" not in path.read_bytes() for path in home.glob(f"{FILE_NAME}*"))
     assert (home / FILE_NAME).stat().st_mode & 0o777 == 0o600

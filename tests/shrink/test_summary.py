@@ -16,7 +16,7 @@ CLOUD, HOME = Provider("cloud", "https://cloud.test"), Provider("home", "http://
 SMALL = Model("cloud@small", CLOUD, "small", window=3000)
 LARGE = Model("cloud@large", CLOUD, "large", window=200_000)
 PAID = replace(LARGE, name="cloud@paid", payer="credits")
-PASSED = replace(LARGE, name="cloud@passed", passed=True)
+PASSED = replace(LARGE, name="cloud@passed", tagged_pass=True)
 LOCAL = Model("home@local", HOME, "local", window=3000, payer="local")
 LONG = [*exchanges(30), "now"]
 

@@ -25,7 +25,7 @@ def describe(
     findings: Findings = NO_FINDINGS,
     *,
     tag: Tier | None = None,
-    passed: bool = False,
+    tagged_pass: bool = False,
     model_info: Mapping[str, ModelInfo] | None = None,
 ) -> Model:
     """The model, without its fallback chains, which only a registry can resolve.
@@ -63,7 +63,7 @@ def describe(
         vendor=vendor,
         tier=tag or info.tier or guess,
         tier_source="tag" if tag else "catalog" if info.tier and model_id not in findings.guessed else "guess",
-        passed=passed or bool(info.embedding) or (model_id in findings.passed and not tag),
+        tagged_pass=tagged_pass or bool(info.embedding) or (model_id in findings.tagged_pass and not tag),
         pinnable=info.pinnable is not False,
         payer="own_key" if remote else _payer(provider, prices, byok=model_id in findings.byok),
         window=info.window,

@@ -23,7 +23,7 @@ class Findings(Struct, frozen=True, kw_only=True):
 
     # A gateway's control plane.
     byok: frozenset[str] = frozenset()
-    passed: frozenset[str] = frozenset()
+    tagged_pass: frozenset[str] = frozenset()
     guessed: frozenset[str] = frozenset()
     open_weights: frozenset[str] = frozenset()
     roles: Mapping[Role, str] = {}

@@ -32,7 +32,7 @@ class ModelFacts(PriceList, frozen=True, kw_only=True, omit_defaults=True):
     """The caller has a key of their own for this vendor."""
     tier: str = ""
     guessed: bool = False
-    passed: bool = field(default=False, name="pass")
+    tagged_pass: bool = field(default=False, name="pass")
     open_weights: bool = False
     embedding: bool = False
     fallback: tuple[str, ...] | None = None
@@ -127,7 +127,7 @@ def read(listing: Listing) -> Findings:
     return Findings(
         models={entry.id: _info(entry.pointsman) for entry in listing.data},
         byok=frozenset(label for label, fact in facts.items() if fact.byok),
-        passed=frozenset(label for label, fact in facts.items() if fact.passed),
+        tagged_pass=frozenset(label for label, fact in facts.items() if fact.tagged_pass),
         guessed=frozenset(label for label, fact in facts.items() if fact.guessed),
         open_weights=frozenset(label for label, fact in facts.items() if fact.open_weights),
         roles={role: roles[role] for role in ROLES if role in roles},
@@ -159,7 +159,7 @@ def _facts(model: Model, labels: dict[str, str], *, byok: bool) -> ModelFacts:
         byok=byok,
         tier=model.tier,
         guessed=model.tier_source == "guess",
-        passed=model.passed,
+        tagged_pass=model.tagged_pass,
         open_weights=model.provider.open_weights,
         embedding=model.embedding,
         fallback=None if model.fallback is None else tuple(labels[name] for name in model.fallback if name in labels),

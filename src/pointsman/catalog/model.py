@@ -89,7 +89,7 @@ class Model(Struct, frozen=True):
     vendor: str = ""
     tier: Tier = "A"
     tier_source: Literal["tag", "catalog", "guess"] = "guess"
-    passed: bool = False
+    tagged_pass: bool = False
     """Tagged `pass`: never chosen automatically."""
     pinnable: bool = True
     payer: Payer = "own_key"

@@ -40,7 +40,7 @@ class Registry(Struct, frozen=True, eq=False, dict=True):
     """A hosted decision model. It is not among `models`."""
     builtin_judge: bool = True
     """False when `decision_model` is `off`."""
-    endpoint: bool = False
+    endpoint_mode: bool = False
     """Endpoint mode: the first model serves every lane."""
     notes: tuple[str, ...] = ()
     """What every decision should say, such as that the gateway's facts are stale."""

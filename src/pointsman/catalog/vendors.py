@@ -93,7 +93,7 @@ def chain(model: Model, lines: dict[str, str]) -> tuple[str, ...]:
 
 def triple(vendor: str, members: Sequence[Model]) -> dict[Altitude, str]:
     """The catalog's member at each altitude, else the first of that altitude's tier, else none."""
-    members = [model for model in members if not model.passed]
+    members = [model for model in members if not model.tagged_pass]
     lines = by_line(members)
     listed = dict(zip(ALTITUDES, _TRIPLES.get(canonical(vendor), ()), strict=False))
     found: dict[Altitude, str] = {}

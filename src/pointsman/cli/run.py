@@ -27,7 +27,7 @@ from pointsman.launch.process import Supervisor
 from pointsman.launch.runner import Runner
 from pointsman.launch.setup import Agent, LaunchContext
 from pointsman.launch_api import LaunchOptions
-from pointsman.policy import ATTEMPT, WORKING
+from pointsman.policy import AUTO_CHEAP_FIRST, AUTO_WORKING
 from pointsman.state.launch_totals import LaunchTotals
 
 NOT_FOUND = 127
@@ -58,7 +58,7 @@ def command(
         if options.models == ("auto",):
             checkpoint = _checkpoint(agent, folder, args)
             args = arguments.split_model(agent, args)[1]
-            options = replace(options, models=(ATTEMPT, WORKING))
+            options = replace(options, models=(AUTO_CHEAP_FIRST, AUTO_WORKING))
     is_enquiry = not _ENQUIRIES.isdisjoint(args[-1:])
 
     with ExitStack() as stack:

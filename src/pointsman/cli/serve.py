@@ -47,7 +47,7 @@ def command(host: str, port: int, no_auth: bool, log: str | None, config: Path |
         click.echo(plain(_welcome(origin, token, settings.providers)))
         for warning in settings.warnings:
             click.echo(f"Warning: {plain(warning)}", err=True)
-        if not (settings.registry.models or settings.registry.endpoint):
+        if not (settings.registry.models or settings.registry.endpoint_mode):
             click.echo(plain(advice.no_provider(locate(config))), err=True)
         warm()
         with request_log(engine.observers, log):

@@ -65,7 +65,7 @@ def assemble(
             None if config.decision_model in NOT_HOSTED else _model(config.decision_model, config, providers, {})
         ),
         builtin_judge=config.decision_model != "off",
-        endpoint=endpoint,
+        endpoint_mode=endpoint,
         notes=tuple(findings.note for findings in found.values() if findings.note),
         measured={name: info.measured for name, info in config.model_info.items() if info.measured is not None},
         steering=Steering(config.allow, config.deny, config.rules, config.caution),
@@ -137,7 +137,7 @@ def _model(name: str, config: Config, providers: Mapping[str, Provider], found: 
         config.model_info.get(name, NOTHING),
         found.get(provider, NO_FINDINGS),
         tag=None if tag == "pass" or tag == "" else tag,
-        passed=tag == "pass",
+        tagged_pass=tag == "pass",
         model_info=config.model_info,
     )
 
@@ -190,6 +190,6 @@ def _with_only_first_automatic(models: dict[str, Model]) -> dict[str, Model]:
         return models
     chain = first.catalog_fallback if first.fallback is None else first.fallback
     return {
-        name: structs.replace(model, passed=model is not first and (model.passed or name not in chain))
+        name: structs.replace(model, tagged_pass=model is not first and (model.tagged_pass or name not in chain))
         for name, model in models.items()
     }

@@ -31,7 +31,7 @@ def together(*changes: Change) -> Change:
 def priority(registry: Registry, names: Sequence[str]) -> Change:
     """Moves the names to the front. On an endpoint, the first becomes the model remembered for it."""
     front = list(dict.fromkeys(registered(registry, name.strip()) for name in names if name.strip()))
-    if registry.endpoint and front:
+    if registry.endpoint_mode and front:
         model = registry.models[front[0]]
         return _put("endpoint_models", model.provider.base_url, model.id)
 
@@ -103,7 +103,7 @@ def remove(registry: Registry, names: Iterable[str]) -> Change:
     registry = registry.with_embeddings
     gone = {registered(registry, name) for name in names}
     for name in gone:
-        if registry.endpoint or registry.models[name].provider.gateway:
+        if registry.endpoint_mode or registry.models[name].provider.gateway:
             raise RequestError(f"{name} is listed by its server, so it cannot be removed; give it the tier `pass`")
     for place, rule in enumerate(registry.steering.rules):
         named = {member.model for member in registry.pools.get(rule.model, ())}
@@ -117,7 +117,7 @@ def remove(registry: Registry, names: Iterable[str]) -> Change:
 def forget(registry: Registry, gone: Callable[[str], bool]) -> Change:
     """Removes every mention of the models for which `gone` is true. It is also asked about unknown references."""
     registry = registry.with_embeddings
-    successor = next((name for name, model in registry.models.items() if not gone(name) and not model.passed), "")
+    successor = next((name for name, model in registry.models.items() if not gone(name) and not model.tagged_pass), "")
 
     def refers_to_gone(reference: str) -> bool:
         model = registry.find(reference)

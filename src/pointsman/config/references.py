@@ -59,7 +59,7 @@ def check(config: Config, providers: Mapping[str, Provider], registry: Registry)
 
 
 def _check_pools(config: Config, registry: Registry) -> None:
-    if registry.endpoint:
+    if registry.endpoint_mode:
         return
     for name, members in config.members().items():
         where = f"pools.{name}"

@@ -37,7 +37,7 @@ class Settings(Struct, frozen=True, eq=False):
 
     def with_findings(self, found: Mapping[str, Findings]) -> "Settings":
         """These settings with what providers have said about themselves, by provider."""
-        registry = assemble(self.config, self.providers, found, endpoint=self.registry.endpoint)
+        registry = assemble(self.config, self.providers, found, endpoint=self.registry.endpoint_mode)
         return _with_registry(self, registry, found)
 
 
@@ -77,7 +77,7 @@ def _with_registry(settings: Settings, registry: Registry, found: Mapping[str, F
     awaits_gateway = any(
         p.gateway and not found.get(name, NO_FINDINGS).models for name, p in settings.providers.items()
     )
-    ignored = () if awaits_gateway or registry.endpoint else references.ignored(settings.config, registry)
+    ignored = () if awaits_gateway or registry.endpoint_mode else references.ignored(settings.config, registry)
     warnings = tuple(warning for _, warning in zip(range(_MAX_WARNINGS), ignored, strict=False))
     registry = structs.replace(registry, notes=(*registry.notes, *warnings[:1]))
     return structs.replace(settings, registry=registry, warnings=warnings)

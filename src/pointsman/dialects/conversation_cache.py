@@ -39,11 +39,11 @@ _TOOLS_GROWTH = 6
 
 _LISTS = {
     name: re.compile(rb'"%b"\s*:\s*(?=\[)' % name.encode())
-    for name in ("tools", *[decoder.conversation for decoder in DECODERS.values()])
+    for name in ("tools", *[decoder.messages_field for decoder in DECODERS.values()])
 }
 _MESSAGE_LISTS: dict[str, Decoder[Any]] = {
-    decoder.conversation: Decoder(
-        defstruct("Body", [("messages", list[Raw])], rename={"messages": decoder.conversation})
+    decoder.messages_field: Decoder(
+        defstruct("Body", [("messages", list[Raw])], rename={"messages": decoder.messages_field})
     )
     for decoder in DECODERS.values()
 }
@@ -121,7 +121,7 @@ class ConversationCache:
     def _read_cached(self, dialect: Dialect, tenant: Hashable, body: bytes) -> Request | None:
         """Decodes a body through the cache. None for an unusual or invalid one, which is then decoded whole."""
         decoder = DECODERS[dialect]
-        if not (key := _LISTS[decoder.conversation].search(body)):
+        if not (key := _LISTS[decoder.messages_field].search(body)):
             return None
         try:
             return _CachedDecode(self._tree, (tenant, dialect), decoder, body, key.end() + 1).request()
@@ -168,7 +168,7 @@ class _CachedDecode:
     def _remainder(self) -> _Remainder | None:
         """Cuts out what the body repeats, and decodes the rest. None if a cut was not in its messages or tools."""
         body = self._body
-        name = self._decoder.conversation
+        name = self._decoder.messages_field
         skipped = sum([len(piece.wire) for piece in self._path])
         self._tools = []
         head = self._without_known_tools(body[: self._start])
@@ -193,7 +193,7 @@ class _CachedDecode:
             fields["tools"] = Raw(self._tools[0].wire)
         first = self._path[-1].end if self._path else 0
         transcript = self._decoder.transcript(Raw(memoryview(text)[start - 1 : end]), first)
-        if len(bounds) != len(transcript.roles) + 1 or transcript.opening == first + len(transcript.roles):
+        if len(bounds) != len(transcript.roles) + 1 or transcript.instruction_count == first + len(transcript.roles):
             return None  # It has nothing but instructions.
         shift = self._start + skipped - start
         fields[name] = Raw(memoryview(body)[self._start - 1 : end + shift])
@@ -213,7 +213,7 @@ class _CachedDecode:
         if not self._path:
             return True
         if self._path[-1].instructions is not None:
-            return bool(rest.roles) and not rest.opening
+            return bool(rest.roles) and not rest.instruction_count
         return rest.roles[:1] == ["assistant"] and _recent_start(rest.roles) is not None
 
     def _split(self, rest: _Remainder) -> tuple[dict[_CachedSpan, list[Turn]], Transcript]:
@@ -222,8 +222,8 @@ class _CachedDecode:
         offers = bool(whole.toolset.tools or whole.toolset.hosted)
         pieces: dict[_CachedSpan, list[Turn]] = {}
         messages = turns = 0  # How many of each are in a piece so far.
-        if whole.opening and not self._path:
-            messages = whole.opening
+        if whole.instruction_count and not self._path:
+            messages = whole.instruction_count
             head = self._piece(rest, range(messages), 0)
             opening = _transcript(self._decoder, head.wire, 0)  # Read again, so that what is kept holds no body.
             head.instructions = opening.turns

@@ -32,7 +32,7 @@ class Measure(Struct, frozen=True, gc=False):
     """The one dialect that can carry the request, if it holds something that no other has."""
     media_tokens: int = 0
     """The part of `tokens` that is attachments. Providers count those very differently, and this errs high."""
-    prefers: frozenset[Capability] = frozenset()
+    optional_needs: frozenset[Capability] = frozenset()
     """Those of `needs` that only earlier turns and tool results have. A note can stand in for their media."""
     hosted: frozenset[HostedKind] = frozenset()
     """The kinds of hosted tool that the call depends on."""
@@ -52,7 +52,7 @@ _NOTHING = _Tally()
 
 def measure(request: Request) -> Measure:
     """Estimates `request` without a tokenizer."""
-    instructions, recent = history.ends(request.turns)
+    instructions, recent = history.instructions_and_recent(request.turns)
     tally = _add(history.fold(request.turns, "size", _add, _NOTHING), instructions + recent)
     chars = tally.chars
     needs = tally.needs
@@ -63,9 +63,9 @@ def measure(request: Request) -> Measure:
         forced = request.tool_choice and request.tool_choice.mode == "required"
         needs |= {"tools", "forced_tool"} if forced else {"tools"}
     bound_to = request.dialect if tally.bound or is_bound(request) else ""
-    prefers = tally.needs and tally.needs - _needs(_attached_now(recent))
+    optional_needs = tally.needs and tally.needs - _needs(_attached_now(recent))
     tokens = _tokens(chars) + tally.media_tokens
-    return Measure(tokens, needs, bound_to, tally.media_tokens, prefers, hosted.needed_kinds(request))
+    return Measure(tokens, needs, bound_to, tally.media_tokens, optional_needs, hosted.needed_kinds(request))
 
 
 def turn_tokens(turn: Turn) -> int:

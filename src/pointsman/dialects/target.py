@@ -8,7 +8,7 @@ from pointsman.terms import Billing, Effort, ProviderDialect
 
 
 class Target(Struct, frozen=True):
-    """One model with its quirks and credential, and the router's wishes for this attempt."""
+    """One model with its quirks, and the router's wishes for this attempt."""
 
     model: Model
     quirks: Quirks
@@ -19,7 +19,7 @@ class Target(Struct, frozen=True):
     max_output: int | None = None
     """An upper bound on the output cap."""
     strip_seals: bool = False
-    note: str = ""
+    extra_instructions: str = ""
     """Appended to the instructions."""
     billing: Billing | None = None
     conversation: str = ""

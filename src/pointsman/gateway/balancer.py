@@ -87,7 +87,9 @@ def session_of(request: Request, headers: Mapping[str, str]) -> str:
     """Returns what stays the same over a conversation: a name that its caller gives it, or else its opening words."""
     if named := named_session(headers) or request.cache_key or request.user:
         return named
-    return _opening(history.fold(request.turns, "opening", _opening, ""), history.ends(request.turns)[1])
+    return _opening(
+        history.fold(request.turns, "opening", _opening, ""), history.instructions_and_recent(request.turns)[1]
+    )
 
 
 def _opening(earlier: str, turns: list[Turn]) -> str:

@@ -36,7 +36,7 @@ def check_self_contained(request: Request) -> None:
         if _holds_text(parsing.value(request.extras[name], name, _ANY), {"cached_content", "cachedContent"}):
             raise _stored_elsewhere("cached_content")
     _check_parts(request.hosted_tools)
-    instructions, recent = history.ends(request.turns)
+    instructions, recent = history.instructions_and_recent(request.turns)
     _check_turns(history.fold(request.turns, "self-contained", _check_turns, None), instructions + recent)
 
 
@@ -73,7 +73,7 @@ def check_kind(request: Request, served: ServedModel) -> None:
 
 def check_capabilities(size: Measure, served: ServedModel) -> None:
     """Refuses a request that the model cannot take. A note can stand in for the media of earlier turns."""
-    missing = (size.needs - size.prefers) & served.model.lacks
+    missing = (size.needs - size.optional_needs) & served.model.lacks
     if nouns := [noun for need, noun in _NOUNS.items() if need in missing]:
         raise Untranslatable(f"{served.label} does not support {' or '.join(nouns)}. Choose a model that does.")
 

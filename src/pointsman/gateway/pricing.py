@@ -46,7 +46,7 @@ def on_credits(request: Request, model: Model, at: float) -> Sale:
 
     A hosted tool with an open-ended fee is dropped if it is merely offered, since coding agents always offer one.
     """
-    instructions, recent = history.ends(request.turns)
+    instructions, recent = history.instructions_and_recent(request.turns)
     audio = _has_audio(history.fold(request.turns, "audio", _has_audio, False), instructions + recent)
     foreseen = charges.expected_charges(request, model, at, audio=audio)
     if foreseen.unpriced:

@@ -72,6 +72,6 @@ def _verdict(judge: Model, answer: str, registry: Registry) -> Verdict | None:
         kind = kind or next((known for known in KINDS if known == word), None)
         for name in line.replace(",", " ").split():
             # The request may have talked the judge into any name at all, so the check is here and not in the prompt.
-            if (model := registry.models.get(name.strip(_DECORATION))) and not model.passed:
+            if (model := registry.models.get(name.strip(_DECORATION))) and not model.tagged_pass:
                 names[model.name] = None
     return Verdict(judge.name, kind, names=tuple(names)) if kind or names else None

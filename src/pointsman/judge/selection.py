@@ -35,7 +35,7 @@ def local_verdict(
     `own` is the program's own judge, which comes before every other.
     """
     last = snapshot.conversation
-    same_turn = last is not None and _same_turn(signals, judge_input, last.turn)
+    same_turn = last is not None and _same_turn(signals, judge_input, last.turn_digest)
     if same_turn and last and last.verdict:
         return last.verdict, False
     if own and (verdict := _own_verdict(own, signals, judge_input)):
@@ -100,13 +100,13 @@ def _sure_above(caution: float) -> float:
 
 def _same_turn(signals: Signals, judge_input: JudgeInput, last_turn: str) -> bool:
     """Whether the request continues the turn that was last judged. One with no tool step yet never does."""
-    return (signals.steps > 0 or signals.just_compacted) and (signals.turn == last_turn or not judge_input.words)
+    return (signals.steps > 0 or signals.just_compacted) and (signals.turn_digest == last_turn or not judge_input.words)
 
 
 def _verdict_before(signals: Signals, judge_input: JudgeInput, snapshot: StateSnapshot) -> Verdict | None:
     """Returns the previous turn's verdict. Without a session the turn must match, since openings can be alike."""
     last = snapshot.conversation
-    if last and (signals.session or last.turn in (judge_input.turn_before, signals.turn)):
+    if last and (signals.session or last.turn_digest in (judge_input.turn_before, signals.turn_digest)):
         return last.verdict
     return None
 

@@ -18,7 +18,7 @@ from pointsman.errors import PointsmanError
 from pointsman.launch.checkpoint import Checkpoint, GitError
 from pointsman.launch.replayed_input import ReplayedInput
 from pointsman.launch.runner import Runner
-from pointsman.policy import ATTEMPT, WORKING
+from pointsman.policy import AUTO_CHEAP_FIRST, AUTO_WORKING
 
 CHECK_FAILED = 3
 NOT_UNDONE = 4
@@ -56,10 +56,10 @@ class CheckedRun:
     def cheap_first(self, checkpoint: Checkpoint) -> int:
         """Runs the cheap attempt, and if that fails undoes it and runs the working setting. Returns the exit code."""
         expected = self._runner.context.launch.expected
-        if expected.get(ATTEMPT) == expected.get(WORKING):
-            return self.once(WORKING, "no setting is enough cheaper than the working one")
+        if expected.get(AUTO_CHEAP_FIRST) == expected.get(AUTO_WORKING):
+            return self.once(AUTO_WORKING, "no setting is enough cheaper than the working one")
         with TemporaryFile() as output:  # Standard output is for the run whose work is kept.
-            first = self._attempt(ATTEMPT, output)
+            first = self._attempt(AUTO_CHEAP_FIRST, output)
             _copy(output, sys.stderr.buffer if first.worth_retrying else sys.stdout.buffer)
         if not first.worth_retrying:
             return self._last(first)
@@ -79,7 +79,7 @@ class CheckedRun:
             self.report.append("The run was interrupted before the second attempt.")
             return 128 + number
         self._say(f"Pointsman: {self.report[-1]} Starting afresh on the working setting.")
-        return self._last(self._attempt(WORKING))
+        return self._last(self._attempt(AUTO_WORKING))
 
     def _attempt(self, model: str, output: IO[bytes] | None = None) -> RunOutcome:
         with self._input.pipe() as stdin:

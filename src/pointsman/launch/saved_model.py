@@ -16,11 +16,11 @@ from tempfile import NamedTemporaryFile
 from threading import Event, Thread
 from typing import Any
 
-from pointsman.policy import ATTEMPT, PICKER, WORKING
+from pointsman.policy import AUTO_CHEAP_FIRST, AUTO_WORKING, PICKER
 
 POLL_SECONDS = 0.2
 
-_AUTOMATIC = frozenset({"auto", ATTEMPT, WORKING, *PICKER})
+_AUTOMATIC = frozenset({"auto", AUTO_CHEAP_FIRST, AUTO_WORKING, *PICKER})
 
 
 class SettingsFile(ABC):

@@ -58,7 +58,7 @@ def compare(groups: Sequence[Group], registry: Registry, settings: Policy, now: 
     alone = [
         _alone(model, answers, bill, not_chat, pricing)
         for model in registry.models.values()
-        if answers and not model.passed
+        if answers and not model.tagged_pass
     ]
     alone.sort(key=lambda one: (top is None or one.model != top.name, -(one.cost or 0)))
     dial = _dial(answers, bill, pricing, settings)

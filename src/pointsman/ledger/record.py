@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pointsman.ledger.row import QUOTE, AttemptRecord, Row
 from pointsman.money import NANO, Prices, Usage
 from pointsman.policy.ladder import repeats_prefix
-from pointsman.policy.pins import ATTEMPT
+from pointsman.policy.pins import AUTO_CHEAP_FIRST
 from pointsman.signals.model import Signals
 from pointsman.terms import Effort
 
@@ -104,7 +104,7 @@ def columns(row: Row) -> tuple[object, ...]:
     if is_agents(signals):
         basis = decision.basis if decision and decision.model == row.model else ""
         flags |= AGENT | CHORE * (basis == "chore") | WORKING * (basis == "working" and not signals.effort)
-    flags |= CHEAP_FIRST * signals.model.endswith(ATTEMPT)
+    flags |= CHEAP_FIRST * signals.model.endswith(AUTO_CHEAP_FIRST)
     size = usage.input
     if abs(size) + abs(usage.cache_read) + abs(usage.output) + abs(cost) + abs(top_cost or 0) > LARGEST:
         raise OverflowError("its usage is beyond belief")
@@ -140,7 +140,7 @@ def columns(row: Row) -> tuple[object, ...]:
 def _cache_use(row: Row) -> tuple[int, int]:
     """Returns the columns `alone_read` and `rewritten`."""
     usage = row.usage
-    previous = row.situation and row.situation.conversation
+    previous = row.snapshot and row.snapshot.conversation
     warmth = previous and previous.warm.get(previous.model)
     if not (previous and warmth) or row.signals.just_compacted or not repeats_prefix(row.signals):
         return usage.cache_read, 0

@@ -120,10 +120,10 @@ def replay(
 
 
 def _without_project_caution(row: Row) -> Row:
-    if not (row.situation and row.situation.projects):
+    if not (row.snapshot and row.snapshot.projects):
         return row
-    projects = {path: replace(steering, caution=None) for path, steering in row.situation.projects.items()}
-    return replace(row, situation=replace(row.situation, projects=projects))
+    projects = {path: replace(steering, caution=None) for path, steering in row.snapshot.projects.items()}
+    return replace(row, snapshot=replace(row.snapshot, projects=projects))
 
 
 class _Findings:
@@ -152,10 +152,10 @@ class _Findings:
             self._renewals += 1
             self._whole.add(row.cost, self._rerun.renew(row))
             return
-        if recorded is None or row.situation is None:
+        if recorded is None or row.snapshot is None:
             self._skipped += 1
             return
-        outcome = self._rerun.run(row, recorded, row.situation)
+        outcome = self._rerun.run(row, recorded, row.snapshot)
         if isinstance(outcome, RequestError):
             self._refused[outcome.code] += 1
             return

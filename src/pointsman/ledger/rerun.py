@@ -47,29 +47,29 @@ class Rerun:
         self._policy = policy
         self._simulated: Recent[str, ConversationState] = Recent(CONVERSATIONS)
 
-    def run(self, row: Row, recorded: Decision, situation: StateSnapshot) -> RerunOutcome | RequestError:
-        """Returns the outcome, or the error that the caller would get. `recorded` and `situation` are the row's own."""
+    def run(self, row: Row, recorded: Decision, snapshot: StateSnapshot) -> RerunOutcome | RequestError:
+        """Returns the outcome, or the error that the caller would get. `recorded` and `snapshot` are the row's own."""
         signals = row.signals
         models = self._registry.models
-        was = situation.conversation
+        was = snapshot.conversation
         if was is None:  # The router had forgotten it, and would have under any policy.
             self._simulated.pop(signals.conversation, None)
         if simulated := self._simulated.get(signals.conversation):
-            situation = replace(situation, conversation=simulated)
-        judged = wants_verdict(signals, self._registry, self._policy, situation)
+            snapshot = replace(snapshot, conversation=simulated)
+        judged = wants_verdict(signals, self._registry, self._policy, snapshot)
         verdict = row.verdict if judged else None
         try:
-            decision = decide(signals, verdict, self._registry, self._policy, situation)
+            decision = decide(signals, verdict, self._registry, self._policy, snapshot)
         except RequestError as error:
             return error
         # A model that failed on this request would fail again, and be rescued as it was.
         repeats = decision.model == recorded.model or _failed(row, decision.model)
         served = (models.get(row.model) if repeats else None) or models[decision.model]
-        before = situation.conversation
+        before = snapshot.conversation
         usage = row.usage
         departs = decision.model != recorded.model or decision.effort != recorded.effort
         if not repeats or simulated or served.name != (row.model or served.name):
-            usage = _usage(row, models.get(row.model), was, served, before, situation.now)
+            usage = _usage(row, models.get(row.model), was, served, before, snapshot.now)
             departs = True
         ended = row.at + row.seconds
         if departs and row.model:

@@ -7,7 +7,7 @@ stored name with `msgspec.field(name=...)`.
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pointsman.errors import Failure
 from pointsman.money import Usage
@@ -52,7 +52,7 @@ class Row(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True):
     project: str = ""
     """The name of the folder that the agent was launched in."""
     signals: Signals
-    situation: StateSnapshot | None = None
+    snapshot: StateSnapshot | None = field(default=None, name="situation")
     verdict: Verdict | None = None
     decision: Decision | None = None
     """None when the request was refused before a model was chosen."""

@@ -72,7 +72,7 @@ class Ledger:
         self._warned: set[str] = set()
 
     def write(self, row: Row, settings: "LedgerSettings") -> None:
-        """Records a finished request and releases its hold. It waits for no lock and no disk."""
+        """Records a finished request and releases its hold. It appends to the journal, and never waits for SQLite."""
         if not settings.enabled:
             self._spending.charge(row.id, record.charge(row), answered=bool(row.model))
             self._rows_while_off.append(row)

@@ -3,7 +3,7 @@
 from pointsman.policy import keep_warm
 from pointsman.policy.dial import DialStep, dial
 from pointsman.policy.fences import Fence, fence_for, kept_local, with_pin
-from pointsman.policy.pins import ATTEMPT, PICKER, WORKING
+from pointsman.policy.pins import AUTO_CHEAP_FIRST, AUTO_WORKING, PICKER
 from pointsman.policy.pipeline import decide, wants_verdict
 from pointsman.policy.pools import pool_of
 from pointsman.policy.prompt_steering import with_prompt_steering
@@ -13,9 +13,9 @@ from pointsman.policy.settings import Setting, compare, effort_factor
 from pointsman.policy.warmth import remember, top_cost
 
 __all__ = [
-    "ATTEMPT",
+    "AUTO_CHEAP_FIRST",
+    "AUTO_WORKING",
     "PICKER",
-    "WORKING",
     "DialStep",
     "Fence",
     "Setting",

@@ -30,7 +30,7 @@ def applies_to(inputs: Inputs) -> bool:
     """Whether this call is an agent's own work, which gets a setting from here and not a lane."""
     signals = inputs.signals
     auto_variant = pins.choices(signals, inputs.registry, inputs.snapshot).auto_variant
-    if auto_variant in (pins.ATTEMPT, pins.WORKING) and not ladder.is_side_call(signals):
+    if auto_variant in (pins.AUTO_CHEAP_FIRST, pins.AUTO_WORKING) and not ladder.is_side_call(signals):
         return True
     proposed = inputs.verdict and inputs.verdict.names
     if inputs.policy.lane != "adaptive" or not signals.agent or signals.difficulty or proposed:
@@ -50,12 +50,12 @@ def _wanted(options: Options, inputs: Inputs) -> AgentChoice:
     caution = rules.caution_of(inputs)
     main = working.working(registry, options, settings.allowance(caution))
     auto_variant = pins.choices(inputs.signals, registry, inputs.snapshot).auto_variant
-    if auto_variant == pins.ATTEMPT:
+    if auto_variant == pins.AUTO_CHEAP_FIRST:
         first = working.for_cheap_first(registry, options, main)
         return AgentChoice(first, "attempt", "A check will see a failure, so a cheap setting tries first.")
 
     may_lower = caution < 1
-    if may_lower and auto_variant != pins.WORKING and (chore := _chore(options, main, inputs)):
+    if may_lower and auto_variant != pins.AUTO_WORKING and (chore := _chore(options, main, inputs)):
         return AgentChoice(chore, "chore", "The turn is a plain chore, and a cheaper model saves money on it.")
     subagent = inputs.signals.subagent and may_lower and inputs.policy.lower_subagents
     if why := _reason_to_lift(inputs.signals, inputs.verdict, subagent=subagent):
@@ -73,7 +73,7 @@ def _chore(options: Options, main: Setting, inputs: Inputs) -> Setting | None:
     if (cheap := working.for_chore(inputs.registry, options, main)) is None:
         return None
     last = inputs.snapshot.conversation
-    if last and signals.steps and last.turn == signals.turn:
+    if last and signals.steps and last.turn_digest == signals.turn_digest:
         return cheap if last.basis == "chore" else None
     pays = switching.visit_pays(_deployed(main, options, inputs), _deployed(cheap, options, inputs), inputs)
     return cheap if pays else None

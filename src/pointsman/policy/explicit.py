@@ -58,7 +58,7 @@ def explicit_choices(inputs: Inputs) -> ExplicitChoices:
     if not (model := choices.pinned):
         return _steered(inputs, choices, requested_effort)
     fence = fence_for(signals, registry, snapshot)
-    if signals.purpose in pins.UTILITY and not registry.endpoint and any(map(fence.allows, selectable(registry))):
+    if signals.purpose in pins.UTILITY and not registry.endpoint_mode and any(map(fence.allows, selectable(registry))):
         return ExplicitChoices(requested_effort, (f"A {signals.purpose} call ignores the session's pin.",))
     pool = pins.pool(choices.pin, registry)
     return ExplicitChoices(
@@ -87,7 +87,7 @@ def _steered(inputs: Inputs, choices: pins.Choices, requested_effort: efforts.Re
     if ruling.model and not tier:
         reasons += (f"It goes to this model by {ruling.name}.",)
         return ExplicitChoices(requested_effort, reasons, ruling.model, pinned=True, basis="asked", pool=ruling.pool)
-    if registry.endpoint:
+    if registry.endpoint_mode:
         return ExplicitChoices(requested_effort, (*reasons, "It is the endpoint's model."), top_model(registry))
     models = selectable(registry)
     if not models:
@@ -109,7 +109,7 @@ def _require_servable(registry: Registry, name: str, projects: rules.Sources) ->
     """Raises `RequestError` when no request for the model `name` could be served."""
     pins.check_chats(name, registry)
     if not registry.models:
-        lead = "The endpoint has no model:" if registry.endpoint and registry.notes else _NO_MODELS
+        lead = "The endpoint has no model:" if registry.endpoint_mode and registry.notes else _NO_MODELS
         raise RequestError(" ".join([lead, *registry.notes]), code="no_models")
     rules.require_valid(registry, projects)
     pins.check_name(name, registry)

@@ -31,9 +31,9 @@ class Requirements(Struct, frozen=True, gc=False):
     """What one request asks of a model. It takes few values, so the filters' results are kept by it."""
 
     needs: frozenset[Capability]
-    prefers: frozenset[Capability]
+    optional_needs: frozenset[Capability]
     hosted: frozenset[HostedKind]
-    dialect: Dialect | None
+    hosted_dialect: Dialect | None
     bound_to: str
     billing: Billing | None
     vendor: str
@@ -84,10 +84,10 @@ def filter_models(
 ) -> FilterResult:
     """The registry as this request sees it. Raises `RequestError` when no model may or can take it."""
     requirements = Requirements(
-        signals.needs - signals.prefers,
-        signals.prefers,
+        signals.needs - signals.optional_needs,
+        signals.optional_needs,
         signals.hosted,
-        signals.dialect,
+        signals.hosted_dialect,
         signals.bound_to,
         signals.billing,
         vendor,
@@ -121,7 +121,7 @@ def _smallest_window(registry: Registry) -> int:
 @per_registry
 def apply_filters(registry: Registry, requirements: Requirements) -> FilterResult:
     """Runs the filters in turn. Raises `RequestError` when a fence or a need leaves no model."""
-    rejected = {model.name: "it is tagged pass" for model in registry.models.values() if model.passed}
+    rejected = {model.name: "it is tagged pass" for model in registry.models.values() if model.tagged_pass}
     remarks = []
     pool = list(selectable(registry))
 
@@ -169,9 +169,11 @@ def _missing(
 
     With `preferred`, also what the call could do without.
     """
-    lacking = (requirements.needs | requirements.prefers if preferred else requirements.needs) & (model.lacks | refused)
+    lacking = (requirements.needs | requirements.optional_needs if preferred else requirements.needs) & (
+        model.lacks | refused
+    )
     missing = [word for need, word in _CAPABILITIES.items() if need in lacking]
-    own_dialect = model.provider.dialect == requirements.dialect
+    own_dialect = model.provider.dialect == requirements.hosted_dialect
     missing += [
         f"hosted web {kind}"
         for kind in sorted(requirements.hosted)

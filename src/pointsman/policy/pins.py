@@ -17,9 +17,9 @@ UTILITY = frozenset({"classify", "compact", "shrinkwrap"})
 NAME_SHOWN = 80
 
 THRIFTY = "auto-thrifty"
-ATTEMPT = "auto-attempt"
-WORKING = "auto-working"
-"""With `ATTEMPT`, the names that ask for the two settings of cheap first."""
+AUTO_CHEAP_FIRST = "auto-attempt"
+AUTO_WORKING = "auto-working"
+"""With `AUTO_CHEAP_FIRST`, the names that ask for the two settings of cheap first."""
 PICKER = {
     "auto-strong": "The strongest tier, with fallback",
     "auto-balanced": "The middle tier, with fallback",
@@ -28,7 +28,9 @@ PICKER = {
 }
 """The names, besides `auto`, that an agent's model picker offers."""
 _PICKED_TIERS: dict[str, Tier] = {"auto-strong": "S", "auto-balanced": "A", "auto-cheap": "B"}
-_AUTOMATIC = AUTO.union(f"{prefix}{name}" for name in (*PICKER, ATTEMPT, WORKING) for prefix in ("", "router-"))
+_AUTOMATIC = AUTO.union(
+    f"{prefix}{name}" for name in (*PICKER, AUTO_CHEAP_FIRST, AUTO_WORKING) for prefix in ("", "router-")
+)
 
 
 class Choices(Struct, frozen=True, gc=False, kw_only=True):
@@ -55,12 +57,14 @@ class Choices(Struct, frozen=True, gc=False, kw_only=True):
 def choices(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> Choices:
     """The explicit choices that bear on a request."""
     session_pin = snapshot.session.model if snapshot.session else ""
-    return _choices(registry, signals.model, signals.stock_name, signals.pin, session_pin, signals.asked_for)
+    return _choices(registry, signals.model, signals.agent_chose_model, signals.pin, session_pin, signals.asked_for)
 
 
 @per_registry
-def _choices(registry: Registry, model: str, stock_name: bool, pin: str, session_pin: str, asked_for: str) -> Choices:
-    name = (registry.alias(model) or "auto") if stock_name else model
+def _choices(
+    registry: Registry, model: str, agent_chose_model: bool, pin: str, session_pin: str, asked_for: str
+) -> Choices:
+    name = (registry.alias(model) or "auto") if agent_chose_model else model
     auto_variant = (name if name in _AUTOMATIC else registry.alias(name) or name).removeprefix("router-")
     pinned, stale_pin = _pinned(pin or session_pin, registry)
     return Choices(

@@ -81,7 +81,7 @@ def _by_explicit_model(model: Model, explicit: ExplicitChoices, fence: Fence, in
     decision = replace(decision, pinned=explicit.pinned, fallbacks=tuple(allowed[1:]))
     if explicit.basis:
         return _with_cache_safe_effort(decision, explicit, inputs)
-    if registry.endpoint and not explicit.pinned and len(selectable(registry)) > 1:
+    if registry.endpoint_mode and not explicit.pinned and len(selectable(registry)) > 1:
         return replace(
             decision, fallbacks=fallbacks(registry, _filtered("", fence, inputs), fence, model.name, "chain")
         )

@@ -75,7 +75,7 @@ def _names(registry: Registry) -> list[tuple[str, str]]:
     """Each way to name a model or a tier, longest first. A shared name means the strongest model that has it."""
     targets: dict[str, str] = {f"{word} model": tier for tier, words in _TIER_WORDS.items() for word in words}
     for name, members in registry.pools.items():
-        if not any(registry.models[member.model].passed for member in members):
+        if not any(registry.models[member.model].tagged_pass for member in members):
             targets.setdefault(_plain(name), name)
     for model in in_order(registry, TIERS):
         line = vendors.line(model)

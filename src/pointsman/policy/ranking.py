@@ -68,7 +68,7 @@ def one_lower(tiers: tuple[Tier, ...]) -> tuple[Tier, ...]:
 @per_registry
 def selectable(registry: Registry) -> tuple[Model, ...]:
     """The models that may be chosen automatically, in priority order."""
-    return tuple(model for model in registry.models.values() if not model.passed)
+    return tuple(model for model in registry.models.values() if not model.tagged_pass)
 
 
 @per_registry
@@ -93,13 +93,13 @@ def twins(registry: Registry, model: Model) -> list[Model]:
 @per_registry
 def top_model(registry: Registry) -> Model | None:
     """The first model of the strongest tier: what savings are measured against."""
-    return next(iter(registry.models.values() if registry.endpoint else in_order(registry, TIERS)), None)
+    return next(iter(registry.models.values() if registry.endpoint_mode else in_order(registry, TIERS)), None)
 
 
 def top_model_for(registry: Registry, client: str) -> Model | None:
     """Returns what an agent's bill is set against: the top model of its own vendor, where there is a large one."""
     own = (model for model in in_order(registry, LARGE) if brand(model.base_id) == FAMILIES.get(client))
-    return (next(own, None) if FAMILIES.get(client) and not registry.endpoint else None) or top_model(registry)
+    return (next(own, None) if FAMILIES.get(client) and not registry.endpoint_mode else None) or top_model(registry)
 
 
 def subagent_guide(registry: Registry) -> str:

@@ -136,7 +136,7 @@ def _fault(rule: Rule, registry: Registry, trusted: bool) -> str:
     if rule.model and model is None:
         return f"the model {pins.quoted(rule.model)} is not registered; `pointsman model list` shows those that are"
     reached = [model, *(registry.models[member.model] for member in pins.pool(rule.model, registry))]
-    if not trusted and (passed := [one.name for one in reached if one and one.passed]):
+    if not trusted and (passed := [one.name for one in reached if one and one.tagged_pass]):
         return f"{passed[0]} is tagged pass, so only the configuration's own rules may name it"
     if unknown := [client for client in listed(rule.when.client) if client not in _CLIENTS]:
         return f"the client {pins.quoted(unknown[0])} is not one of {', '.join(_CLIENTS)}"

@@ -82,7 +82,9 @@ def ability(registry: Registry, name: str) -> Ability:
 def has_choice(registry: Registry) -> bool:
     """Whether there are settings to choose among: two models, or one whose efforts have been measured."""
     pool = selectable(registry)
-    return not registry.endpoint and (len(pool) > 1 or any(ability(registry, model.name).figures for model in pool))
+    return not registry.endpoint_mode and (
+        len(pool) > 1 or any(ability(registry, model.name).figures for model in pool)
+    )
 
 
 @per_registry

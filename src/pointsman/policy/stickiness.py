@@ -25,7 +25,7 @@ def sticky(registry: Registry, snapshot: StateSnapshot) -> Model | None:
     """The model that a turn on the same topic would keep under timed stickiness."""
     last = snapshot.conversation
     model = registry.models.get(last.model) if last and not last.rescued else None
-    if last is None or model is None or model.passed or model.name in snapshot.cooling:
+    if last is None or model is None or model.tagged_pass or model.name in snapshot.cooling:
         return None
     return model if snapshot.now - last.at <= model.provider.cache_seconds else None
 

@@ -207,7 +207,7 @@ def plan_settings(settings: Settings, plan: Plan, asked: str = "") -> Settings:
     others = {
         name: replace(
             model,
-            passed=model.passed or not (model.local and model.prices and model.prices.free),
+            tagged_pass=model.tagged_pass or not (model.local and model.prices and model.prices.free),
             label="" if planned.find(model.label) else model.label,
         )
         for name, model in own.models.items()

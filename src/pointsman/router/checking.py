@@ -28,7 +28,9 @@ class CheckedCall:
         self._dialect = dialect
         automatic = isinstance(request, Mapping) and str(request.get("model", "auto")) in AUTO
         self._requests = (
-            [{**request, "model": name} for name in (policy.ATTEMPT, policy.WORKING)] if automatic else [request]
+            [{**request, "model": name} for name in (policy.AUTO_CHEAP_FIRST, policy.AUTO_WORKING)]
+            if automatic
+            else [request]
         )
         self._spent: int | None = 0
         self._reasons: tuple[str, ...] = ()

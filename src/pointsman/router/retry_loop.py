@@ -35,7 +35,7 @@ from pointsman.router.agent_login import AgentLogin
 from pointsman.router.context import RequestContext
 from pointsman.shrink import Shrunk
 from pointsman.state.router_state import RequestOverrides
-from pointsman.terms import Billing
+from pointsman.terms import Billing, Effort
 from pointsman.upstream import Attempt
 
 Shrinker: TypeAlias = Callable[[Request, Shrink, Model], Awaitable[Shrunk | None]]
@@ -127,6 +127,12 @@ class RetryLoop:
         return request
 
     @property
+    def effort(self) -> Effort | None:
+        """The effort that the present model is asked for."""
+        decision = self._decision
+        return decision.effort if self._is_as_chosen() else decision.fallback_effort or decision.effort
+
+    @property
     def started(self) -> float:
         """When the latest attempt began."""
         return self._context.at + self._start
@@ -193,20 +199,23 @@ class RetryLoop:
             return frozenset(decision.fallbacks)
         return pool_of(self._context.settings.registry, self._policy, decision.model)
 
+    def _is_as_chosen(self) -> bool:
+        """Whether the present model is the chosen one, on any of its deployments."""
+        return self.model.name == self._decision.model or self.model.name in self._pool()
+
     def _target(self) -> Target:
         model = self.model
         decision = self._decision
         signals = self._context.signals
-        as_chosen = model.name == decision.model or model.name in self._pool()
         return Target(
             model,
             self.overrides.quirks,
             issuer=f"{model.provider.base_url}#{self._key_index}",
-            effort=decision.effort if as_chosen else decision.fallback_effort or decision.effort,
+            effort=self.effort,
             effort_changes=decision.effort_changes if model.name == decision.model else (),
             max_output=self.overrides.max_output,
             strip_seals=self.overrides.strip_seals,
-            note=decision.note if as_chosen else "",
+            extra_instructions=decision.note if self._is_as_chosen() else "",
             billing=_billing(model, signals.billing),
             conversation=signals.conversation if signals.session else "",
         )

@@ -99,11 +99,7 @@ class RoutedRequest:
             await attempt.read_usage()
         finally:
             usage = self._retry_loop.finish()
-            # Clients leave at a stream's last event, often before the provider has closed it.
-            complete = attempt.done or attempt.error or not usage.estimated
-            self._record_served(
-                self._retry_loop, usage, attempt.error if complete else error or asyncio.CancelledError()
-            )
+            self._record_served(self._retry_loop, usage, _final_error(attempt, usage, error))
 
     @property
     def began(self) -> bool:
@@ -203,8 +199,9 @@ class RoutedRequest:
         registry = context.settings.registry
         before = context.snapshot.conversation
         now = context.engine.clock.now()
+        decision = replace(context.decision, fallback_effort=served.effort)
         if after := policy.remember(
-            before, request_signals, context.verdict, context.decision, model, usage, now, served.started
+            before, request_signals, context.verdict, decision, model, usage, now, served.started
         ):
             context.engine.sessions.remember(request_signals, after)
         if self._renewals and self._to_renew and error is None:
@@ -235,6 +232,16 @@ def record_unreadable(engine: Engine, dialect: Dialect, headers: Mapping[str, st
         context.signals = signals.read_headers(dialect, headers)
         error.headers = {**error.headers, "x-pointsman-request-id": context.id}
         engine.record(row_of(context, dialect, error), context.settings)
+
+
+def _final_error(attempt: Attempt, usage: Usage, raised: BaseException | None) -> BaseException | None:
+    """Returns why a reply that had begun did not reach its caller whole. None if it did."""
+    if attempt.done or attempt.error:
+        return attempt.error
+    if isinstance(raised, Exception):
+        return raised
+    # Clients leave at a stream's last event, often before the provider has closed it.
+    return (raised or asyncio.CancelledError()) if usage.estimated else None
 
 
 def _known_input(context: RequestContext, model: Model) -> Usage:

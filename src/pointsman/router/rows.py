@@ -23,7 +23,7 @@ def row_of(context: RequestContext, dialect: Dialect, error: BaseException | Non
         preset=settings.policy.preset,
         project=PurePath(context.launch.folder).name if context.launch else "",
         signals=context.signals,
-        situation=context.snapshot,
+        snapshot=context.snapshot,
         verdict=context.verdict,
         decision=context.decision,
         attempts=tuple(context.attempts),

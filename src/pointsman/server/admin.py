@@ -94,7 +94,7 @@ async def _priority(engine: Engine, request: Request) -> object:
 
 async def _set_priority(engine: Engine, request: Request) -> object:
     body = await body_of(request, _Order)
-    if (await _registry(engine)).endpoint and os.environ.get(endpoint.MODEL, "").strip():
+    if (await _registry(engine)).endpoint_mode and os.environ.get(endpoint.MODEL, "").strip():
         raise RequestError(f"{endpoint.MODEL} names the model, and outranks the order. Unset it, and start again.")
     registry = await _save(engine, edits.priority(await _registry(engine), body.models))
     return {"ok": True, "models": list(registry.models)}

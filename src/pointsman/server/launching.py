@@ -10,7 +10,7 @@ from pointsman.catalog.registry import Registry
 from pointsman.config import Settings
 from pointsman.errors import RequestError
 from pointsman.launch_api import Expected, Launch, LaunchOptions
-from pointsman.policy import WORKING, check_rules, decide, top_model
+from pointsman.policy import AUTO_WORKING, check_rules, decide, top_model
 from pointsman.policy.decision import StateSnapshot
 from pointsman.router.agent_login import PLANS, plan_settings
 from pointsman.router.engine import Engine
@@ -51,7 +51,7 @@ async def _open(engine: Engine, request: Request) -> object:
 
 def _expected(name: str, options: LaunchOptions, settings: Settings) -> Expected | None:
     """Returns what a conversation that asks for this name runs on, under the launch's fences, rules and caution."""
-    signals = Signals(model=WORKING if name in AUTO else name, client=options.client, needs=frozenset({"tools"}))
+    signals = Signals(model=AUTO_WORKING if name in AUTO else name, client=options.client, needs=frozenset({"tools"}))
     try:
         decision = decide(signals, None, settings.registry, settings.policy, StateSnapshot(projects=options.projects))
     except RequestError:

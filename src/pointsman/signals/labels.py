@@ -10,7 +10,7 @@ from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 
 from pointsman.dialects.request import Request, Text, Turn
-from pointsman.dialects.wire.history import ends, newest
+from pointsman.dialects.wire.history import instructions_and_recent, newest
 from pointsman.signals.user_turns import UserHistory, instructions
 from pointsman.signals.words import own_words
 
@@ -30,7 +30,7 @@ class Labels(Struct, frozen=True, gc=False):
     purpose: str = ""
     planning: bool = False
     compacted: bool = False
-    stock_name: bool = False
+    agent_chose_model: bool = False
 
 
 class _ClaudeUser(Struct, gc=False):
@@ -108,7 +108,9 @@ def _claude_is_planning(request: Request) -> bool:
     for safeguard in _decoded(request.fields.get("safeguards"), _SAFEGUARDS) or ():
         if safeguard.classifier_context and (mode := safeguard.classifier_context.permission_mode):
             return mode == "plan"
-    prompt = next(iter(ends(request.turns)[0]), None)  # It describes plan mode whether or not that is on.
+    prompt = next(
+        iter(instructions_and_recent(request.turns)[0]), None
+    )  # It describes plan mode whether or not that is on.
     return bool(newest(request.turns, "claude plans", lambda turn: None if turn is prompt else _claude_plans(turn)))
 
 
@@ -195,7 +197,7 @@ def gemini_cli(request: Request, headers: Headers, history: UserHistory) -> Labe
         subagent=subagent,
         purpose="compact" if compacts else "",
         planning="exit_plan_mode" in tools,
-        stock_name=request.model.startswith("gemini-") and (subagent or not request.stream) and not chosen,
+        agent_chose_model=request.model.startswith("gemini-") and (subagent or not request.stream) and not chosen,
     )
 
 

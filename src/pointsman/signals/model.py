@@ -1,6 +1,6 @@
 """What a request says about itself."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pointsman.catalog.quirks import HostedKind
 from pointsman.terms import Billing, Capability, Dialect, Difficulty, Effort
@@ -16,7 +16,7 @@ class JudgeInput(Struct, frozen=True, gc=False):
     context: tuple[tuple[str, str], ...] = ()
     """Role and text of up to four user and assistant messages before the newest user turn, oldest first."""
     turn_before: str = ""
-    """What `Signals.turn` was in the user turn before this one."""
+    """What `Signals.turn_digest` was in the user turn before this one."""
 
 
 class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -24,7 +24,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
 
     model: str = "auto"
     """The name that the caller asked for."""
-    stock_name: bool = False
+    agent_chose_model: bool = field(default=False, name="stock_name")
     """A launched agent put that name on a side call by itself, so it is not the user's choice."""
     client: str = ""
     """`claude-code`, `codex`, `opencode`, `gemini-cli`, `aider`, or empty."""
@@ -34,7 +34,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     """The `pointsman run` that started the client, if one did."""
     conversation: str = ""
     """One line of history: the session and agent, or a digest of the prefix. Cache warmth is tracked by it."""
-    turn: str = ""
+    turn_digest: str = field(default="", name="turn")
     """A digest that stays the same through the tool steps of one user turn."""
     purpose: str = ""
     """Empty on the main loop; else `classify`, `compact`, `title`, `explore`, `review` and so on."""
@@ -64,11 +64,11 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     """Those of the rules' `words` that the user's newest words hold."""
 
     needs: frozenset[Capability] = frozenset()
-    prefers: frozenset[Capability] = frozenset()
+    optional_needs: frozenset[Capability] = field(default=frozenset(), name="prefers")
     """Those of `needs` that only earlier turns and tool results have, so that a note can stand in for their media."""
     hosted: frozenset[HostedKind] = frozenset()
     """The kinds of hosted tool that the call depends on."""
-    dialect: Dialect | None = None
+    hosted_dialect: Dialect | None = field(default=None, name="dialect")
     """The dialect in which it asks for those tools."""
     bound_to: str = ""
     """The one dialect that can carry this request, if it holds something that no other has."""

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pointsman.dialects.request import ToolCall, ToolResult, Turn
-from pointsman.dialects.wire.history import ends, fold
+from pointsman.dialects.wire.history import fold, instructions_and_recent
 from pointsman.signals.text import plain
 from pointsman.signals.user_turns import UserHistory
 
@@ -74,7 +74,7 @@ class _Reading(Struct, frozen=True, gc=False):
 
 def read_progress(history: UserHistory) -> StepSummary:
     """Reads the steps of the last few user turns."""
-    instructions, recent = ends(history.turns)
+    instructions, recent = instructions_and_recent(history.turns)
     start = len(instructions)
     reading = _read_on(fold(history.turns, ("steps", start), _read_on, _Reading(start)), recent)
     oldest = history.recent_start()

@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 from pointsman.dialects.request import Foreign, Request, Text, ToolResult, Turn
 from pointsman.dialects.responses.wire import ConfigurationUpdate
 from pointsman.dialects.wire import efforts, parsing
-from pointsman.dialects.wire.history import ends, fold, newest
+from pointsman.dialects.wire.history import fold, instructions_and_recent, newest
 from pointsman.signals.text import digest, plain
 from pointsman.signals.words import ClientMarkup, client_notice, own_words
 from pointsman.terms import Effort
@@ -83,7 +83,7 @@ class _Reading(Struct, frozen=True, gc=False):
 
 def read_history(turns: Sequence[Turn], markup: ClientMarkup) -> UserHistory:
     """Finds the user's own words among `turns`, as the client with that `markup` writes them."""
-    instructions, recent = ends(turns)
+    instructions, recent = instructions_and_recent(turns)
     step = partial(_read_on, markup)
     reading = step(fold(turns, ("user turns", markup, len(instructions)), step, _Reading(len(instructions))), recent)
     recent_user_turns = reading.recent_user_turns
@@ -101,7 +101,7 @@ def read_history(turns: Sequence[Turn], markup: ClientMarkup) -> UserHistory:
 
 def instructions(turns: Sequence[Turn]) -> list[str]:
     """The texts of the first system turn, if the conversation opens with one."""
-    return [part.text for turn in ends(turns)[0][:1] for part in turn.parts if type(part) is Text]
+    return [part.text for turn in instructions_and_recent(turns)[0][:1] for part in turn.parts if type(part) is Text]
 
 
 def requested_effort(request: Request) -> Effort | None:

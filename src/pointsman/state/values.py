@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pointsman.terms import Effort, Payer
 from pointsman.verdict import Verdict
@@ -46,7 +46,7 @@ class ConversationState(Struct, frozen=True, gc=False, omit_defaults=True):
 
     model: str
     at: float
-    turn: str = ""
+    turn_digest: str = field(default="", name="turn")
     verdict: Verdict | None = None
     effort: Effort | None = None
     rescued: bool = False

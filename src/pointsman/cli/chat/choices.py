@@ -40,7 +40,7 @@ class ChatChoices:
             print_note(f"Note: {remark}")
         if model:
             self.pin(model)
-        elif not settings.registry.endpoint and (remembered := self._read().chosen.get(str(self._context.path))):
+        elif not settings.registry.endpoint_mode and (remembered := self._read().chosen.get(str(self._context.path))):
             try:
                 self.pin(remembered)
             except RequestError:
@@ -54,7 +54,7 @@ class ChatChoices:
         """Returns the models and vendors that can be chosen."""
         registry = self._context.engine.settings().registry
         models = [name for name, model in registry.models.items() if model.pinnable]
-        return models if registry.endpoint else ["auto", *models, *registry.vendor_tiers]
+        return models if registry.endpoint_mode else ["auto", *models, *registry.vendor_tiers]
 
     def describe(self) -> str:
         """Returns the current choice as a sentence."""
@@ -63,7 +63,7 @@ class ChatChoices:
             return NO_MODELS
         if self.current in registry.models:
             return f"Pinned to {self.current}."
-        if registry.endpoint:
+        if registry.endpoint_mode:
             return f"The endpoint's model is {next(iter(registry.models))}."
         among = "" if self.current == "auto" else f", among the models of {self.current}"
         return f"The choice of model is automatic{among}."
@@ -87,7 +87,7 @@ class ChatChoices:
     def remember(self) -> None:
         """Saves the current choice for the next chat with this configuration."""
         registry = self._context.engine.settings().registry
-        if registry.endpoint:
+        if registry.endpoint_mode:
             if self.current in registry.models:
                 self._context.edit(edits.priority(registry, [self.current]))
             return

@@ -105,7 +105,7 @@ class Commands:
 
     def _dispatch(self, words: list[str]) -> None:
         registry = self._context.settings().registry
-        if registry.endpoint:
+        if registry.endpoint_mode:
             raise RequestError("An endpoint has no dispatcher. Unset POINTSMAN_ENDPOINT_URL to use one.")
         if word := _argument_or_menu(words, "Which dispatcher?", self._dispatchers(), registry.dispatcher):
             self._context.edit(edits.dispatcher(registry, "" if word == "none" else word))

@@ -77,5 +77,5 @@ class ChatSession:
         return (
             error.failure.kind in ("auth", "quota")
             and not (row.decision.pinned or registry.credits_exhausted or chosen is None or chosen.provider.gateway)
-            and any(model.payer == "credits" and not model.passed for model in registry.models.values())
+            and any(model.payer == "credits" and not model.tagged_pass for model in registry.models.values())
         )

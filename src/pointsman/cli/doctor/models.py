@@ -47,7 +47,7 @@ _WARNINGS = (
     ),
     _Warning(
         "tiers",
-        lambda model: model.tier_source == "guess" and not model.passed,
+        lambda model: model.tier_source == "guess" and not model.tagged_pass,
         "The tier is a guess from the name for {}.",
         "Confirm or change it: pointsman model tier MODEL S|A|B|C",
     ),
@@ -64,15 +64,15 @@ _ALL_CLEAR = {"windows": "Every window is known.", "tiers": "No tier is a guess.
 def configuration(path: Path, settings: Settings) -> Iterator[Finding]:
     """Checks that the configuration gives models to choose from."""
     registry = settings.registry
-    origin = "POINTSMAN_ENDPOINT_URL" if registry.endpoint else path
+    origin = "POINTSMAN_ENDPOINT_URL" if registry.endpoint_mode else path
     if count := len(registry.with_embeddings.models):
         models = counted(count, "model")
         yield Finding("config", "ok", f"{origin} gives {models}, under the {settings.policy.preset} policy.")
     else:
-        absent = not registry.endpoint and not path.exists()
+        absent = not registry.endpoint_mode and not path.exists()
         message = f"There is no {path} yet." if absent else f"{origin} gives no model."
         yield Finding("config", "fail", message, _first_model_advice(registry, absent))
-    if registry.models and all(model.passed for model in registry.models.values()):
+    if registry.models and all(model.tagged_pass for model in registry.models.values()):
         message = "Every model has the tier pass, so auto has nothing to choose."
         yield Finding("config", "fail", message, "pointsman model tier MODEL none")
     try:
@@ -84,7 +84,7 @@ def configuration(path: Path, settings: Settings) -> Iterator[Finding]:
 
 
 def _first_model_advice(registry: Registry, absent: bool) -> str:
-    if registry.endpoint:
+    if registry.endpoint_mode:
         return "Start the endpoint, or name a model in POINTSMAN_ENDPOINT_MODEL."
     found = [known.key_env for known in KNOWN.values() if known.starters and os.environ.get(known.key_env)]
     if absent and found:
@@ -96,10 +96,10 @@ def _first_model_advice(registry: Registry, absent: bool) -> str:
 def facts(registry: Registry) -> Iterator[Finding]:
     """Checks that each model has a known window, tier and price."""
     models = list(registry.models.values())
-    if registry.endpoint:
-        models = [model for model in models if not model.passed]
+    if registry.endpoint_mode:
+        models = [model for model in models if not model.tagged_pass]
     for check, all_clear in _ALL_CLEAR.items() if models else ():
-        if check == "tiers" and (registry.endpoint or len(models) == 1):
+        if check == "tiers" and (registry.endpoint_mode or len(models) == 1):
             continue  # There is no choice for a tier to decide.
         warnings = [
             Finding(check, "warn", rule.message.format(some(names)), rule.fix)

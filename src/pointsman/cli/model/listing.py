@@ -24,7 +24,7 @@ def cells(model: "Model") -> list[str]:
     from pointsman.money import NANO
 
     prices = model.prices
-    tier = "pass" if model.passed else model.tier + "?" * (model.tier_source == "guess")
+    tier = "pass" if model.tagged_pass else model.tier + "?" * (model.tier_source == "guess")
     return [
         model.name,
         "embedding" if model.embedding else tier,
@@ -60,7 +60,7 @@ def show(settings: "Settings") -> None:
     facts = {**assignments(registry), "decision": settings.config.decision_model, "policy": settings.policy.preset}
     for title, value in facts.items():
         click.echo(f"{title:<11} {line(value)}")
-    if registry.endpoint:
+    if registry.endpoint_mode:
         click.echo("POINTSMAN_ENDPOINT_URL is set, so only that endpoint is used, and its first model serves.")
     elif any(row[1].endswith("?") for row in rows):
         click.echo("? marks a tier guessed from the name. `pointsman model tier` sets it.")
@@ -89,7 +89,7 @@ def _facts(model: "Model") -> dict[str, object]:
         "vendor": model.vendor,
         "tier": model.tier,
         "tier_source": model.tier_source,
-        "pass": model.passed,
+        "pass": model.tagged_pass,
         "payer": model.payer,
         "window": model.window,
         "price_in_usd": dollars(model.prices.fresh) if model.prices else None,

@@ -91,7 +91,7 @@ class Picker:
         return message
 
     def _add(self) -> str:
-        if self._registry.endpoint:
+        if self._registry.endpoint_mode:
             return "An endpoint's models are all listed already."
         saved = self._context.settings().providers
         known = sorted(
@@ -122,7 +122,7 @@ class Picker:
 
     def _move(self, name: str, step: int) -> str:
         names = [other for other in self._registry.models if other != name]
-        if self._registry.endpoint:  # It has no order, only a model that serves.
+        if self._registry.endpoint_mode:  # It has no order, only a model that serves.
             self._cursor = 0
             return self._save(edits.priority(self._registry, [name]), f"{name} is remembered for this endpoint.")
         before = self._cursor
@@ -132,7 +132,7 @@ class Picker:
 
     def _tier(self, name: str) -> str:
         model = self._registry.models[name]
-        current = next(option for option, tag in _TIERS.items() if tag == ("pass" if model.passed else model.tier))
+        current = next(option for option, tag in _TIERS.items() if tag == ("pass" if model.tagged_pass else model.tier))
         if not (option := choose(f"The tier of {line(name)}", list(_TIERS), current=current)):
             return ""
         return self._save(edits.tier(self._registry, name, _TIERS[option]), f"Set the tier of {name}.")

@@ -66,7 +66,7 @@ class FittedConversation:
         self._encoder = ENCODERS[rules.dialect]
         self._turns = request.turns
         self._fitted_spans: dict[int, tuple[FitState, list[Turn]]] = {}
-        given, recent = history.ends(request.turns)
+        given, recent = history.instructions_and_recent(request.turns)
         self.instructions = fit_instructions(given, additions, rules)
         """The fitted system turns that open it."""
         changed = self.instructions != given
@@ -76,14 +76,14 @@ class FittedConversation:
             self.instructions = []
         self._pieces: list[bytes] | None = None
         if rules.native:
-            progress = history.fold(self._turns, (rules, "unencoded"), self._check_span, _START)
+            state = history.fold(self._turns, (rules, "unencoded"), self._check_span, _START)
         else:
-            progress, self._pieces = history.encode_spans(self._turns, rules, self._encode_span, _START)
+            state, self._pieces = history.encode_spans(self._turns, rules, self._encode_span, _START)
         start = _last_two_exchanges(recent)
-        progress, earlier = self._fit(progress, recent[:start])
-        progress, newest = self._fit(progress, recent[start:], last=True)
+        state, earlier = self._fit(state, recent[:start])
+        state, newest = self._fit(state, recent[start:], last=True)
         self.adds_markers = caching.wants_markers(request, rules) and not (
-            caching.keeps_markers(rules) and _is_marked(request, given, progress)
+            caching.keeps_markers(rules) and _is_marked(request, given, state)
         )
         """The router sets the cache markers, since the caller has set none."""
         if self.adds_markers:
@@ -91,7 +91,7 @@ class FittedConversation:
             if _may_continue(request, recent):
                 newest = caching.with_user_markers(newest)
         self._recent = earlier + newest
-        self.progress = replace(progress, changed=True) if changed or self.adds_markers else progress
+        self.fit_state = replace(state, changed=True) if changed or self.adds_markers else state
 
     def encoded(self) -> list[object]:
         """The turns after the instructions, as the values of the dialect's list of them."""
@@ -103,7 +103,7 @@ class FittedConversation:
     def notes(self) -> list[str]:
         """Each change that could affect the answer."""
         grouped: dict[str, list[str]] = {}
-        for heading, what in sorted(self.progress.notes):
+        for heading, what in sorted(self.fit_state.notes):
             grouped.setdefault(heading, []).append(what)
         return [
             f"{heading}: {unsupported.listed(things)}" if any(things) else heading
@@ -119,13 +119,13 @@ class FittedConversation:
             return True
         return has_turns and all(type(part) is Text for turn in self.instructions for part in turn.parts)
 
-    def _check_span(self, progress: FitState, turns: list[Turn]) -> FitState:
-        found = self._fitted_spans[progress.count] = self._fit(progress, turns)
+    def _check_span(self, state: FitState, turns: list[Turn]) -> FitState:
+        found = self._fitted_spans[state.count] = self._fit(state, turns)
         return found[0]
 
-    def _encode_span(self, progress: FitState, turns: list[Turn]) -> tuple[FitState, bytes]:
-        progress, fitted = self._fitted_spans.get(progress.count) or self._fit(progress, turns)
-        return progress, _encode(self._items(fitted))[1:-1]
+    def _encode_span(self, state: FitState, turns: list[Turn]) -> tuple[FitState, bytes]:
+        state, fitted = self._fitted_spans.get(state.count) or self._fit(state, turns)
+        return state, _encode(self._items(fitted))[1:-1]
 
     def _items(self, turns: list[Turn]) -> list[object]:
         rules = self._rules
@@ -143,30 +143,30 @@ class FittedConversation:
         if rules.native and rules.quirks.plain_messages and rules.dialect == "messages":
             turns = [mapped(turn, _without_unknown_members) for turn in turns]
         found = survey(turns)
-        progress = before
-        if found.unusual:
-            progress = _with_directives(before, [turns[place] for place in sorted(found.unusual)], rules)
-        if progress.tool_changes != before.tool_changes:
+        state = before
+        if found.to_fit:
+            state = _with_directives(before, [turns[place] for place in sorted(found.to_fit)], rules)
+        if state.tool_changes != before.tool_changes:
             turns = [mapped(turn, tool_search.as_exchange) for turn in turns]
             found = survey(turns)
         call_ids = before.call_ids
         if found.calls and rules.needs_results:
             turns, call_ids = fit_call_ids(turns, found.calls, call_ids, rules)
         turns = _fit_calls(turns, found.calls, rules, notes)
-        if found.unusual:
+        if found.to_fit:
             turns = _fit_unusual(turns, found, rules, notes, last=last)
             if rules.dialect == "converse":
-                turns, documents = with_document_names(turns, progress.documents)
-                progress = replace(progress, documents=documents)
-        suspect = found.suspect
+                turns, documents = with_document_names(turns, state.documents)
+                state = replace(state, documents=documents)
+        to_mend = found.to_mend
         if rules.effort_changes:
             turns = directives.with_effort_changes(turns, before.count, rules)
-            suspect = set(range(len(turns)))
+            to_mend = set(range(len(turns)))
         mender = Mender(rules)
-        turns = mender.mend(turns, suspect, before.role, last=last)
+        turns = mender.mend(turns, to_mend, before.role, last=last)
         notes.update((f"history mended: {change}", "") for change in mender.changes)
         return replace(
-            progress,
+            state,
             count=before.count + len(given),
             role=turns[-1].role if turns else before.role,
             changed=before.changed or not rules.native or turns != given or self._is_miswritten(turns, found),
@@ -180,7 +180,7 @@ class FittedConversation:
     def _is_miswritten(self, turns: list[Turn], found: Survey) -> bool:
         """Whether turns that needed no change were still written in a form that the target refuses."""
         rules = self._rules
-        if rules.quirks.plain_messages or any(turns[place].irregular for place in found.suspect):
+        if rules.quirks.plain_messages or any(turns[place].irregular for place in found.to_mend):
             return True
         return FORWARDERS[rules.source].misplaces_reasoning(turns, rules.quirks, stored=rules.stored)
 
@@ -209,14 +209,14 @@ def _without_unknown_members(part: Part) -> Part:
     return replace(part, origin=None) if isinstance(part, Text | ToolCall | ToolResult) and part.origin else part
 
 
-def _with_directives(progress: FitState, turns: list[Turn], rules: FitRules) -> FitState:
-    """Returns `progress` with what `turns` say of the effort and the tools."""
-    effort = next(filter(None, map(directives.effort_set_by, reversed(turns))), progress.effort)
-    if rules.names.plain:
+def _with_directives(state: FitState, turns: list[Turn], rules: FitRules) -> FitState:
+    """Returns `state` with what `turns` say of the effort and the tools."""
+    effort = next(filter(None, map(directives.effort_set_by, reversed(turns))), state.effort)
+    if rules.names.functions_only:
         changes = (change for turn in turns for change in directives.tool_changes(turn))
-        return replace(progress, effort=effort, tool_changes=(*progress.tool_changes, *changes))
-    loaded = progress.loaded_tools.union(*map(directives.loaded_tools, turns))
-    return replace(progress, effort=effort, loaded_tools=loaded)
+        return replace(state, effort=effort, tool_changes=(*state.tool_changes, *changes))
+    loaded = state.loaded_tools.union(*map(directives.loaded_tools, turns))
+    return replace(state, effort=effort, loaded_tools=loaded)
 
 
 def _fit_unusual(turns: list[Turn], found: Survey, rules: FitRules, notes: Notes, *, last: bool) -> list[Turn]:
@@ -224,7 +224,7 @@ def _fit_unusual(turns: list[Turn], found: Survey, rules: FitRules, notes: Notes
     turns = list(turns)
     users = (place for place in reversed(range(len(turns))) if turns[place].role == "user")
     newest = next(users, None) if last else None
-    for place in found.unusual:
+    for place in found.to_fit:
         turn = caching.fit_markers(turns[place], rules)
         if not rules.keeps_efforts and directives.effort_set_by(turn):
             turn = directives.without_effort(turn)
@@ -244,8 +244,8 @@ def _last_two_exchanges(turns: list[Turn]) -> int:
     return 0
 
 
-def _is_marked(request: Request, instructions: list[Turn], progress: FitState) -> bool:
-    return progress.marked or survey(instructions).marked or any(tool.cache for tool in request.tools)
+def _is_marked(request: Request, instructions: list[Turn], state: FitState) -> bool:
+    return state.marked or survey(instructions).marked or any(tool.cache for tool in request.tools)
 
 
 def _may_continue(request: Request, recent: list[Turn]) -> bool:

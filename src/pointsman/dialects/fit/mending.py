@@ -39,13 +39,13 @@ class Mender:
             allowed = rules.native or rules.dialect == "responses"
         self._late_system = allowed and rules.quirks.system_role and rules.dialect not in ("gemini", "converse")
 
-    def mend(self, turns: list[Turn], suspect: Iterable[int], before: str, *, last: bool) -> list[Turn]:
-        """Returns `turns`, with each exchange mended that holds a `suspect` place.
+    def mend(self, turns: list[Turn], to_mend: Iterable[int], before: str, *, last: bool) -> list[Turn]:
+        """Returns `turns`, with each exchange mended that holds a place in `to_mend`.
 
         `before` is the role of the turn that was sent before them, if any. `last`: they end the conversation.
         """
         rules = self._rules
-        places = set(range(len(turns)) if rules.quirks.alternates or not rules.tool_blocks else suspect)
+        places = set(range(len(turns)) if rules.quirks.alternates or not rules.tool_blocks else to_mend)
         if not before and turns[0].role == "assistant":
             places.add(0)
         if last and turns[-1].role == "assistant":

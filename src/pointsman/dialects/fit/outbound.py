@@ -82,15 +82,15 @@ class _OutboundBuilder:
         """The caller's own search for tools, where it is offered as a function."""
         reasoning = ReasoningFitter(request, target, reasoning_cache)
         rules = rules_for(request, target, reasoning.key)
-        additions = [target.note] if target.note else []
+        additions = [target.extra_instructions] if target.extra_instructions else []
         self._choice = fit_choice(request, target, rules.names, additions, self._notes)
         self._output = fit_output(request, target, additions, self._notes)
         conversation = FittedConversation(request, rules, reasoning, additions)
-        asked = conversation.progress.effort
+        asked = conversation.fit_state.effort
         if asked and rules.keeps_efforts and target.effort not in (None, asked):
             rules = replace(rules, keeps_efforts=False)
             conversation = FittedConversation(request, rules, reasoning, additions)
-        changes = conversation.progress.tool_changes
+        changes = conversation.fit_state.tool_changes
         if changes and rules.dialect == "converse" and not directives.changed_tools(request.tools, changes):
             rules = replace(rules, tool_blocks=False)
             conversation = FittedConversation(request, rules, reasoning, additions)
@@ -111,7 +111,7 @@ class _OutboundBuilder:
             fitted = replace(fitted, stop=sent)
         body = for_provider(self._body(fitted, offer, selection), request, target, self._notes)
         effort_in_turns = rules.effort_changes[-1][1] if rules.effort_changes else None
-        effort_in_turns = effort_in_turns or (self._conversation.progress.effort if rules.keeps_efforts else None)
+        effort_in_turns = effort_in_turns or (self._conversation.fit_state.effort if rules.keeps_efforts else None)
         return Outbound(
             path=ENCODERS[target.dialect].path(fitted),
             body=_encode(body),
@@ -137,14 +137,12 @@ class _OutboundBuilder:
         if choice and choice.names and not self._rules.native and (choice.mode != "required" or len(choice.names) > 1):
             allowed = choice.names
             self._choice = ToolChoice(choice.mode)
-        progress = self._conversation.progress
+        state = self._conversation.fit_state
         # A hosted tool can be deferred too, and a server of MCP tools has names that the request does not show.
-        hosted = b"".join(bytes(tool.raw) for tool in self._hosted) if progress.loaded_tools else b""
-        loaded = [
-            name for name in progress.loaded_tools if name.encode() not in hosted and b"mcp_toolset" not in hosted
-        ]
+        hosted = b"".join(bytes(tool.raw) for tool in self._hosted) if state.loaded_tools else b""
+        loaded = [name for name in state.loaded_tools if name.encode() not in hosted and b"mcp_toolset" not in hosted]
         return ToolSelection(
-            allowed, (*self._searches, *progress.tool_changes), frozenset(loaded), self._conversation.adds_markers
+            allowed, (*self._searches, *state.tool_changes), frozenset(loaded), self._conversation.adds_markers
         )
 
     def _fitted(self, offer: FittedTools) -> Request:
@@ -152,7 +150,7 @@ class _OutboundBuilder:
         request = self._request
         target = self._target
         rules = self._rules
-        progress = self._conversation.progress
+        state = self._conversation.fit_state
         quirks = target.quirks
         has_tools = rules.native or bool(offer.tools)
         may_stream = quirks.streams and (quirks.stream_tools or not offer.tools)
@@ -174,12 +172,12 @@ class _OutboundBuilder:
             target = replace(target, effort=None)
         elif rules.effort_changes:  # Where turns set the effort, the setting stays what it was at the start.
             target = replace(target, effort=target.effort_changes[0][1])
-        elif progress.effort and rules.keeps_efforts:
+        elif state.effort and rules.keeps_efforts:
             target = replace(target, effort=None)
-        elif progress.effort:
-            fitted = replace(fitted, effort=progress.effort, thinking_budget=None)
-        as_written = rules.native and request.thinking_budget and not (request.edited or progress.changed)
-        unthinking = progress.loop == "unthinking" and not as_written
+        elif state.effort:
+            fitted = replace(fitted, effort=state.effort, thinking_budget=None)
+        as_written = rules.native and request.thinking_budget and not (request.edited or state.changed)
+        unthinking = state.loop == "unthinking" and not as_written
         return replace(fitted, **fit_settings(fitted, target, self._notes, loop_without_thinking=unthinking))
 
     def _body(self, fitted: Request, offer: FittedTools, selection: ToolSelection) -> dict[str, object]:
@@ -193,7 +191,7 @@ class _OutboundBuilder:
         if not same_tools:
             hosted = [tool.raw for tool in fitted.hosted_tools if not tool.item]
             tools = [*encoded_tools(request.tools, offer, rules, selection), *hosted] or None
-        if as_written and not conversation.progress.changed and (same_tools or not _offers_inline(request)):
+        if as_written and not conversation.fit_state.changed and (same_tools or not _offers_inline(request)):
             body = FORWARDERS[rules.source].forward_request(fitted, request, self._target.quirks)
             return body if same_tools else patch(body, {"tools": tools})
         return ENCODERS[rules.dialect].encode_request(

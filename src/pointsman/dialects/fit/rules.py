@@ -57,9 +57,11 @@ def rules_for(request: Request, target: Target, reasoning: Hashable) -> FitRules
     """The rules by which `request` goes to `target`."""
     native = request.dialect == target.dialect
     quirks = target.quirks
-    plain = not native or quirks.plain_tools
+    functions_only = not native or quirks.plain_tools
     names = history.for_tools(
-        request.tools, (target.dialect, plain), lambda: names_for(request.tools, target.dialect, plain=plain)
+        request.tools,
+        (target.dialect, functions_only),
+        lambda: names_for(request.tools, target.dialect, functions_only=functions_only),
     )
     changes = _effort_changes(request, target)
     return FitRules(
@@ -86,7 +88,7 @@ def _effort_changes(request: Request, target: Target) -> tuple[tuple[int, Effort
     quirks = target.quirks
     if len(changes) < 2 or not quirks.effort_turns or request.edited or changes[-1][1] != target.effort:
         return ()
-    start = len(history.ends(request.turns)[0])
+    start = len(history.instructions_and_recent(request.turns)[0])
     placed = all(start < after <= len(request.turns) for after, _ in changes[1:])
     taken = all(effort != "none" and effort in (quirks.efforts or (effort,)) for _, effort in changes)
     return tuple((after - start, effort) for after, effort in changes[1:]) if placed and taken else ()

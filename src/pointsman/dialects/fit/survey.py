@@ -14,9 +14,9 @@ class Survey(Struct, gc=False):
     """What the turns hold. Each set holds places in the run."""
 
     calls: list[ToolCall] = []
-    unusual: set[int] = set()
+    to_fit: set[int] = set()
     """System turns, and turns with cache markers, media, documents or foreign parts."""
-    suspect: set[int] = set()
+    to_mend: set[int] = set()
     """Turns that are anything but plain words, calls, or the results of the calls just before, in their order."""
     marked: bool = False
     """Some part has a cache marker."""
@@ -26,7 +26,7 @@ def survey(turns: list[Turn]) -> Survey:
     """Surveys `turns`. This loop sees every part of a new conversation, which is why it is written flat."""
     found = Survey()
     calls = found.calls
-    suspect = found.suspect
+    to_mend = found.to_mend
     with_markers = set()
     made = answered = 0
     previous = ""
@@ -37,48 +37,48 @@ def survey(turns: list[Turn]) -> Survey:
         for part in turn.parts:
             if type(part) is ToolResult:
                 if spoken or role != "user" or answered >= asked or calls[answered].id != part.call_id:
-                    suspect.add(place)
+                    to_mend.add(place)
                 answered += 1
                 content = part.content
                 if type(content) is ToolOutput:
                     pass
                 elif len(content) != 1 or type(only := content[0]) is not Text or only.origin or only.cache:
-                    found.unusual.add(place)
+                    found.to_fit.add(place)
                     found.marked = found.marked or any(it.cache for it in content if not isinstance(it, Foreign))
                 elif not only.text or only.text.isspace():
-                    suspect.add(place)
+                    to_mend.add(place)
             elif type(part) is ToolCall:
                 calls.append(part)
                 made += 1
                 if role != "assistant":
-                    suspect.add(place)
+                    to_mend.add(place)
             elif type(part) is Text:
                 spoken = True
                 if made != asked or not part.text or part.text.isspace():
-                    suspect.add(place)
+                    to_mend.add(place)
                 if part.origin:
-                    found.unusual.add(place)
+                    found.to_fit.add(place)
             elif isinstance(part, Media):
-                found.unusual.add(place)
+                found.to_fit.add(place)
             else:
                 if type(part) is Foreign:
-                    found.unusual.add(place)
+                    found.to_fit.add(place)
                 elif role != "assistant" or part is turn.parts[-1]:
-                    suspect.add(place)
+                    to_mend.add(place)
                 continue
             if part.cache:
                 with_markers.add(place)
                 found.marked = True
         if role == "system":
-            found.unusual.add(place)
+            found.to_fit.add(place)
         elif answered != asked or role == previous or turn.irregular or not turn.parts:
-            suspect.add(place)
+            to_mend.add(place)
         answered = asked
         previous = role
     if answered < made:
-        suspect.add(len(turns) - 1)
-    suspect |= found.unusual
-    found.unusual |= with_markers  # A marker alone leaves nothing to mend.
+        to_mend.add(len(turns) - 1)
+    to_mend |= found.to_fit
+    found.to_fit |= with_markers  # A marker alone leaves nothing to mend.
     return found
 
 

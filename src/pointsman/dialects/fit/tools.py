@@ -82,13 +82,13 @@ def _offer(given: list[Tool], rules: FitRules, selection: ToolSelection) -> Fitt
     changes: dict[str, list[str]] = {}
     for tool in directives.changed_tools(given, selection.changes) if selection.changes else given:
         name = names.of(tool.name, tool.namespace)
-        key = (name, "" if names.plain else tool.namespace)
+        key = (name, "" if names.functions_only else tool.namespace)
         if key in offered:
             changes.setdefault("tools offered twice were sent once", []).append(tool.name)
         elif not selection.allowed or name in selection.allowed:
-            if name != tool.name or (names.plain and tool.custom):
-                origins[name] = OriginalTool(tool.name, tool.namespace, names.plain and tool.custom)
-            offered[key] = _with_schema(_renamed(tool, name, plain=names.plain), rules, changes)
+            if name != tool.name or (names.functions_only and tool.custom):
+                origins[name] = OriginalTool(tool.name, tool.namespace, names.functions_only and tool.custom)
+            offered[key] = _with_schema(_renamed(tool, name, functions_only=names.functions_only), rules, changes)
     tools = caching.fit_tool_markers(list(offered.values()), rules, add=selection.marked)
     if gone := sorted(selection.loaded.difference(name for name, _ in offered)):
         changes["tools that the history loads are gone, and were declared so"] = gone
@@ -97,11 +97,11 @@ def _offer(given: list[Tool], rules: FitRules, selection: ToolSelection) -> Fitt
     return FittedTools(tools, origins, notes, tools != given)
 
 
-def _renamed(tool: Tool, name: str, *, plain: bool) -> Tool:
-    if plain and tool.custom:
+def _renamed(tool: Tool, name: str, *, functions_only: bool) -> Tool:
+    if functions_only and tool.custom:
         grammar = f"\n\nThe input must follow this format: {as_text(tool.grammar)}" if tool.grammar else ""
         return Tool(name, tool.description + grammar, _TEXT_SCHEMA, cache=tool.cache)
-    if plain and (tool.namespace or tool.deferred or tool.inline):
+    if functions_only and (tool.namespace or tool.deferred or tool.inline):
         return replace(tool, name=name, namespace="", deferred=False, inline=False)
     return tool if name == tool.name else replace(tool, name=name)
 

@@ -21,13 +21,13 @@ def extended(digest: bytes, turns: Iterable[Turn]) -> bytes:
 
 def of_instructions(turns: Sequence[Turn]) -> bytes:
     """The digest of the system turns that open a conversation. It is never empty."""
-    return extended(b"\0", history.ends(turns)[0])
+    return extended(b"\0", history.instructions_and_recent(turns)[0])
 
 
 def of_conversation(turns: Sequence[Turn]) -> bytes:
     """The digest of the instructions, then the running digest of all that follows them."""
     repeated = history.fold(turns, "digest", extended, b"")
-    return of_instructions(turns) + extended(repeated, history.ends(turns)[1])
+    return of_instructions(turns) + extended(repeated, history.instructions_and_recent(turns)[1])
 
 
 def _said(parts: Iterable[Part]) -> Iterator[str]:

@@ -82,7 +82,7 @@ class ReasoningRecorder:
         return call
 
     def _is_in_history(self, call_id: str) -> bool:
-        if call_id in _with_call_ids(_NO_IDS, history.ends(self._turns)[1]):
+        if call_id in _with_call_ids(_NO_IDS, history.instructions_and_recent(self._turns)[1]):
             return True
         return not ids.is_random(call_id) and call_id in history.fold(self._turns, "calls", _with_call_ids, _NO_IDS)
 

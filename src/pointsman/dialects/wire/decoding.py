@@ -28,7 +28,7 @@ class Transcript(Struct, frozen=True, gc=False):
     turns: list[Turn]
     roles: list[str]
     """For each message, the role of the turn that it is in."""
-    opening: int
+    instruction_count: int
     """How many of the first messages are instructions."""
     toolset: Toolset = NO_TOOLS
     """The tools that are offered among the messages."""
@@ -37,7 +37,7 @@ class Transcript(Struct, frozen=True, gc=False):
 class RequestDecoder(Struct, frozen=True):
     """One dialect's steps. Each raises `RequestError`, naming the field."""
 
-    conversation: str
+    messages_field: str
     """The field that holds the messages."""
     transcript: Callable[[Raw, int], Transcript]
     """Takes a list of messages and the index of its first.
@@ -56,7 +56,7 @@ class RequestDecoder(Struct, frozen=True):
     def decode(self, fields: Fields, size: int) -> Request:
         """All the steps, on the top level of a body."""
         members = self.unwrap(fields)
-        transcript = self.transcript(members.get(self.conversation, NULL), 0)
+        transcript = self.transcript(members.get(self.messages_field, NULL), 0)
         listed = members.get("tools", NULL)
         toolset = joined([NO_TOOLS if listed == NULL else self.toolset(listed), transcript.toolset])
         return self.request(fields, self.instructions(members) + transcript.turns, toolset, size)

@@ -124,7 +124,7 @@ class SharedTools(list[Tool]):
         self.results: dict[Hashable, Any] = {}
 
 
-def ends(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
+def instructions_and_recent(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     """The instructions and the recent turns: everything that is in no span."""
     if isinstance(turns, History):
         return turns.instructions, turns.recent
@@ -161,7 +161,7 @@ def newest(turns: Sequence[Turn], key: Hashable, read: Callable[[Turn], S | None
     def step(found: S | None, run: list[Turn]) -> S | None:
         return next((newer for newer in map(read, reversed(run)) if newer is not None), found)
 
-    instructions, recent = ends(turns)
+    instructions, recent = instructions_and_recent(turns)
     found = step(fold(turns, key, step, None), recent)
     return step(None, instructions) if found is None else found
 

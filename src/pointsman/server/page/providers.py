@@ -31,7 +31,7 @@ def describe(settings: Settings, cooldowns: Cooldowns, recent: Iterable[Row], no
         members[model.provider.name].append(model)
     calls = _calls_by_provider(recent)
     return {
-        "endpoint": registry.endpoint,
+        "endpoint": registry.endpoint_mode,
         "preset": settings.policy.preset,
         "models": [_model(model, leaders.get(model.tier), now) for model in registry.models.values()],
         "outranking": list(_outranking(settings)),
@@ -44,7 +44,7 @@ def _model(model: Model, leader: Model | None, now: float) -> dict[str, object]:
     return {
         "name": model.name,
         "tier": model.tier,
-        "tag": "pass" if model.passed else model.tier if model.tier_source == "tag" else "",
+        "tag": "pass" if model.tagged_pass else model.tier if model.tier_source == "tag" else "",
         "guessed": model.tier_source == "guess",
         "leader": leader and leader.name,
         "payer": model.payer,
@@ -57,7 +57,7 @@ def _model(model: Model, leader: Model | None, now: float) -> dict[str, object]:
 def _outranking(settings: Settings) -> Iterator[str]:
     """Yields a sentence for each setting that decides before the models' order does."""
     registry = settings.registry
-    if registry.endpoint:
+    if registry.endpoint_mode:
         if os.environ.get("POINTSMAN_ENDPOINT_MODEL"):
             yield "POINTSMAN_ENDPOINT_MODEL names the model that serves."
         return

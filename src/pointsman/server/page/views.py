@@ -98,7 +98,7 @@ def calls(db: Connection, query: CallsQuery, settings: Settings, now: float) -> 
     del fields["order"], fields["offset"]
     found = history.search(db, Filter(**fields), order=query.order, offset=query.offset, limit=_CALLS_ON_A_PAGE)
     return {
-        "rows": [documents.in_full(replace(redacted(entry.row), situation=None)) for entry in found.entries],
+        "rows": [documents.in_full(replace(redacted(entry.row), snapshot=None)) for entry in found.entries],
         "count": found.calls,
         "cost_usd": documents.usd(None if found.unpriced and not found.cost else found.cost),
         "unpriced": found.unpriced,
