@@ -32,6 +32,8 @@ class Traffic(NamedTuple):
     """Pointsman is given a model, not `auto`."""
     growing: bool = False
     """Each request is the next step of a conversation that the server has seen."""
+    long: bool = False
+    """The server has also seen the conversation grow from a quarter of its size, a step at a time."""
     session: bool = False
     """Requests name their session in a header."""
 

@@ -6,7 +6,7 @@ from itertools import product
 from statistics import median
 
 from benchmarks.harness import load
-from benchmarks.harness.bodies import DIALECTS, Conversation
+from benchmarks.harness.bodies import DIALECTS, STEP_BYTES, Conversation
 from benchmarks.harness.figures import Figure, Target
 from benchmarks.harness.load import AGENT, HUGE, KB, Traffic
 from benchmarks.harness.sides import LITELLM, OURS, SWITCHYARD, Server, pointsman_config
@@ -54,6 +54,10 @@ def _conversations(traffic: Traffic, streams: int) -> tuple[list[Conversation], 
     calls = streams or _CALLS[traffic.size][0]
     if not traffic.growing:
         return [], load.fresh(traffic.size, calls)
+    if traffic.long:
+        start = traffic.size // 4
+        talks = load.growing(start, AT_ONCE, (traffic.size - start) // STEP_BYTES + calls // AT_ONCE // 2)
+        return talks[:-calls], talks[-calls:]
     number = streams or _CONVERSATIONS
     talks = load.growing(traffic.size, number, calls // number)
     return talks[:number], talks[number:]
@@ -83,11 +87,13 @@ async def _rows(stage: Stage, rows: list[tuple[str, Traffic, float | None]]) -> 
 
 def _label(traffic: Traffic) -> str:
     marks = {"TLS": traffic.tls, "named model": traffic.named, "session header": traffic.session}
+    marks["after 80 steps"] = traffic.long
     return ", ".join([f"{traffic.caller} to {traffic.upstream}", *(mark for mark, on in marks.items() if on)])
 
 
 def step(stage: Stage) -> Figures:
     every = [Traffic(AGENT, *pair, growing=True, session=session) for pair in PAIRS for session in (True, False)]
+    every += [Traffic(AGENT, caller, growing=True, long=True) for caller in ("chat", "messages")]
     return _rows(stage, [("400 KB, next step", traffic, 0.25) for traffic in every])
 
 

@@ -24,7 +24,7 @@ LADDER = [
 MAIN_LOOP = [
     ({"effort": "high"}, "planner", "frontier"),
     ({"session": Session(effort="max")}, "planner", "frontier"),
-    ({"effort_cap": "high"}, "standard", "balanced"),
+    ({"default_effort": "high"}, "standard", "balanced"),
     ({"effort": "high", "difficulty": "standard"}, "standard", "balanced"),
     ({"difficulty": "deep"}, "planner", "frontier"),
     ({"difficulty": "lookup", "effort": "high"}, "standard", "cheap"),
@@ -119,7 +119,7 @@ def test_a_tier_order_implies_a_role(kind, role):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_title_is_cheap_even_in_plan_mode_at_the_clients_default_effort(preset):
-    decision = decide(FOUR, None, preset, purpose="title", mode="plan", effort_cap="high")
+    decision = decide(FOUR, None, preset, purpose="title", mode="plan", default_effort="high")
     assert (decision.tier, decision.effort) == ("C", "none")
 
 
@@ -134,7 +134,7 @@ EASY = (0.9, 0.95, 0.99)
         (judged("code", "lookup"), {}, "S"),
         (judged("code", suffices=(0.3, 0.5, 0.79)), {}, "S"),
         (judged("code", suffices=(0.3, 0.5, 0.81)), {}, "A"),
-        (judged("code", suffices=EASY), {"tokens": 300_000, "tools": 20, "effort_cap": "high"}, "C"),
+        (judged("code", suffices=EASY), {"tokens": 300_000, "tools": 20, "default_effort": "high"}, "C"),
         (judged("code", suffices=EASY, confidence=0.2), {}, "C"),
         (judged("chat", "deep", suffices=EASY), {}, "S"),
         (judged("chat", confidence=0.4), {}, "A"),
@@ -186,20 +186,20 @@ DEEP = judged("code", "deep")
     ("verdict", "call", "effort"),
     [
         (DEEP, {"effort": "low", "session": Session(effort="max")}, "low"),
-        (DEEP, {"session": Session(effort="max"), "effort_cap": "low"}, "max"),
+        (DEEP, {"session": Session(effort="max"), "default_effort": "low"}, "max"),
         (DEEP, {"session": Session(effort="low"), "effort_auto": True}, "high"),
         (DEEP, {}, "high"),
         (judged("code", "standard"), {}, "medium"),
         (judged("code", "lookup"), {}, "low"),
-        (judged("chat", "lookup"), {"effort_cap": "high"}, "none"),
+        (judged("chat", "lookup"), {"default_effort": "high"}, "none"),
         (judged("research"), {}, "high"),
-        (DEEP, {"effort_cap": "medium"}, "medium"),
-        (None, {"effort_cap": "high"}, None),
+        (DEEP, {"default_effort": "medium"}, "medium"),
+        (None, {"default_effort": "high"}, None),
         (None, {"effort_auto": True}, "medium"),
         (DEEP, {"model": "a"}, None),
-        (DEEP, {"model": "a", "effort_cap": "xhigh"}, "xhigh"),
+        (DEEP, {"model": "a", "default_effort": "xhigh"}, "xhigh"),
         (DEEP, {"model": "a", "effort_auto": True}, "high"),
-        (DEEP, {"pin": "a", "effort_cap": "high"}, None),
+        (DEEP, {"pin": "a", "default_effort": "high"}, None),
     ],
 )
 def test_effort_comes_from_the_request_then_the_session_then_the_verdict(verdict, call, effort):

@@ -1,13 +1,15 @@
 """Fences, budgets and costs hold on the less usual ways in: stored responses, explanations, checks and hang-ups."""
 
+import asyncio
 import json
 
 import pytest
 
-from pointsman import PointsmanError, Router
+from pointsman import AsyncRouter, PointsmanError, Router
 from pointsman.catalog.steering import Steering
 from pointsman.dialects.messages.writer import Writer
 from pointsman.launch_api import LaunchOptions
+from pointsman.live_settings import LiveSettings
 from pointsman.money import Usage, nanos
 from pointsman.terms import LAUNCH_HEADER
 from pointsman.testing import Fail, Say, Verbatim
@@ -89,6 +91,17 @@ def test_a_crash_at_the_end_of_a_stream_is_not_recorded_as_a_success(rig, fake, 
         router.http.post(path, json=body)
     eventually(lambda: rows)
     assert (rows[0].outcome, rows[0].status) == ("error", 500)
+
+
+async def test_a_hang_up_while_facts_are_fetched_gets_its_row(fake, monkeypatch):
+    rows = []
+    async with AsyncRouter.load(configure(fake, MODELS)) as router:
+        router.observe(rows.append)
+        monkeypatch.setattr(LiveSettings, "stale", lambda *_: True)
+        monkeypatch.setattr(LiveSettings, "refresh", lambda _: asyncio.Event().wait())
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(router.complete(ASK), 0.01)
+    assert [row.outcome for row in rows] == ["cancelled"]
 
 
 def test_an_explanation_keeps_to_the_session_and_the_budget(load, fake):

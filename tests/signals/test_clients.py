@@ -34,11 +34,11 @@ class TestClaudeCode:
         found, wording = self.read(headers=headers)
         assert (found.client, found.session, wording.words) == ("claude-code", "s1", WORDS)
         assert (found.purpose, found.mode, found.subagent, found.just_compacted) == ("", "", False, False)
-        assert (found.effort, found.effort_cap) == (None, "high")
+        assert (found.effort, found.default_effort) == (None, "high")
 
     def test_an_effort_other_than_its_default_was_chosen(self):
         found = self.read(output_config={"effort": "max"})[0]
-        assert (found.effort, found.effort_cap) == ("max", None)
+        assert (found.effort, found.default_effort) == ("max", None)
 
     def test_reminders_joined_into_one_string(self):
         assert (
@@ -124,7 +124,7 @@ class TestCodex:
     def test_labels(self, headers):
         main, wording = self.read(headers=headers)
         assert (main.client, main.session, main.user_turns, wording.words) == ("codex", "s1", 1, WORDS)
-        assert (main.purpose, main.subagent, main.effort, main.effort_cap) == ("", False, None, None)
+        assert (main.purpose, main.subagent, main.effort, main.default_effort) == ("", False, None, None)
         assert self.read(headers=headers, thread_source="thread_title")[0].purpose == "title"
         assert self.read(headers=headers, request_kind="compaction", tools=False)[0].purpose == "compact"
         child = self.read(headers=headers, thread_source="subagent", thread_id="t2")[0]
@@ -200,7 +200,7 @@ class TestGeminiCli:
     def test_an_ordinary_turn(self):
         found, wording = self.read()
         assert (found.client, found.session, found.model, wording.words) == ("gemini-cli", "s1", "router-auto", WORDS)
-        assert (found.effort, found.effort_cap) == (None, "medium")
+        assert (found.effort, found.default_effort) == (None, "medium")
 
     def test_files_that_follow_the_words_are_not_the_words(self):
         texts = ("\n--- Content from referenced files ---", "print(1)", "\n--- End of content ---")

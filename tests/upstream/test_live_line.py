@@ -9,7 +9,7 @@ import openai
 import pytest
 from google import genai
 
-from pointsman.dialects import CODECS
+from pointsman.dialects import CODECS, read_request
 from pointsman.dialects.reply import Failed
 from pointsman.dialects.wire import sse
 from pointsman.testing import Fail, Say
@@ -174,3 +174,46 @@ def test_any_byte_from_a_provider_is_a_sign_of_life(rig, stream, filler):
 def test_by_default_a_provider_may_be_silent_for_over_half_an_hour(rig):
     timeouts = rig().engine.settings().config.timeouts
     assert min(timeouts.first_token or timeouts.idle, timeouts.idle, timeouts.reply) > 30 * 60
+
+
+def test_a_reply_ends_though_its_provider_leaves_the_response_open(front, dialect, monkeypatch):
+    monkeypatch.setattr("pointsman.upstream.attempt._CLOSING_SECONDS", 0.05)
+    over = threading.Event()
+
+    async def parts():
+        yield FIRST
+        yield LAST
+        await asyncio.to_thread(over.wait, 60)
+
+    with provider_of(parts) as url:
+        server, _, model = front(providers={"lab": {"base_url": url, "local": False}})
+        path, body = wire_request(dialect, model=model, stream=True)
+        try:
+            text = server.http.post(path, json=body, timeout=20).text
+        finally:
+            over.set()
+    assert " answer" in text
+    assert '"error":{' not in text
+
+
+@pytest.mark.parametrize("has_content", [False, True])
+async def test_the_first_keep_alive_is_due_after_15_seconds_with_or_without_early_content(has_content, monkeypatch):
+    timers = []
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    monkeypatch.setattr(asyncio.get_running_loop(), "call_later", lambda *timer: timers.append(timer))
+    request = read_request("chat", json.dumps(wire_request("chat", stream=True)[1]).encode())
+    async with responder.Responder(asyncio.Event().wait, send, request, headers=dict) as reply:
+        if has_content:
+            await reply.write(FIRST, last=False)
+        sent.clear()
+        waited = 0
+        while not sent:
+            seconds, tick = timers.pop()
+            waited += seconds
+            tick()
+            await asyncio.sleep(0)
+    assert waited == 15

@@ -28,7 +28,7 @@ class StreamReader(Protocol):
     """The running totals, for a stream that is cut or cancelled."""
     stored_id: str
     """The reply's id, in dialects where a later request can continue from it."""
-    awaits_results: bool
+    stopped_for_tool: bool
     """The finish reason says that the model called a tool, whether or not a call came."""
 
     def read(self, payload: bytes) -> list[Event]:

@@ -15,7 +15,7 @@ from msgspec.json import Decoder
 from pointsman.dialects import ids
 from pointsman.dialects.parse_request import DECODERS, SMALL_BODY, check_json, read_request
 from pointsman.dialects.request import Request, Turn
-from pointsman.dialects.wire.decoding import NO_TOOLS, Fields, RequestDecoder, Toolset, Transcript, joined
+from pointsman.dialects.wire.decoding import NO_TOOLS, Fields, RequestDecoder, Toolset, Transcript, joined_toolsets
 from pointsman.dialects.wire.history import History, SharedTools, Span
 from pointsman.dialects.wire.parsing import NULL, OBJECT
 from pointsman.dialects.wire.prefix_tree import PrefixTree
@@ -30,7 +30,7 @@ _MERGED_SPANS = 8
 """Each step adds a span, and each span costs every later step a little. So this many are made one."""
 _SMALL_SPAN = 64 * 1024
 
-# What a piece holds besides its own bytes, as measured and rounded up.
+# What a span holds besides its own bytes, as measured and rounded up.
 _OBJECT_BYTES = 1024
 _STATE_BYTES = 8192
 _STATE_BYTES_A_MESSAGE = 64
@@ -152,24 +152,24 @@ class _CachedDecode:
         new, recent = self._split(rest)
         if len(self._path) >= _MERGED_SPANS + _RECENT_STEPS:
             self._merge_older_spans()
-        pieces = self._tree.keep(self._root, self._path, list(new))
-        decoded: dict[Span, list[Turn]] = dict(zip(pieces[len(self._path) :], new.values(), strict=True))
+        spans = self._tree.keep(self._root, self._path, list(new))
+        decoded: dict[Span, list[Turn]] = dict(zip(spans[len(self._path) :], new.values(), strict=True))
 
-        members = self._decoder.unwrap(rest.fields)
+        members = self._decoder.conversation_fields(rest.fields)
         toolsets = [self._listed_tools(members.get("tools", NULL))]
-        toolsets += [piece.toolset for piece in pieces if piece.toolset is not NO_TOOLS]
+        toolsets += [span.toolset for span in spans if span.toolset is not NO_TOOLS]
         instructions = self._decoder.instructions(members)
-        if pieces and pieces[0].instructions is not None:
-            instructions += pieces[0].instructions
-            del pieces[0]
-        turns = History(instructions, pieces, recent.turns, decoded, self._tree.reweigh)
-        return self._decoder.request(rest.fields, turns, joined([*toolsets, recent.toolset]), len(self._body))
+        if spans and spans[0].instructions is not None:
+            instructions += spans[0].instructions
+            del spans[0]
+        turns = History(instructions, spans, recent.turns, decoded, self._tree.reweigh)
+        return self._decoder.request(rest.fields, turns, joined_toolsets([*toolsets, recent.toolset]), len(self._body))
 
     def _remainder(self) -> _Remainder | None:
         """Cuts out what the body repeats, and decodes the rest. None if a cut was not in its messages or tools."""
         body = self._body
         name = self._decoder.messages_field
-        skipped = sum([len(piece.wire) for piece in self._path])
+        skipped = sum([len(span.wire) for span in self._path])
         self._tools = []
         head = self._without_known_tools(body[: self._start])
         start = len(head)
@@ -184,7 +184,7 @@ class _CachedDecode:
         settings = head[:-1] + _MESSAGES_PLACEHOLDER + self._without_known_tools(text[end:])
         check_json([settings])
         fields = OBJECT.decode(settings)
-        members = self._decoder.unwrap(fields)
+        members = self._decoder.conversation_fields(fields)
         if members.get(name) != Raw(_MESSAGES_PLACEHOLDER):
             return None
         if self._tools:
@@ -209,7 +209,7 @@ class _CachedDecode:
         return text[: key.end()] + _TOOLS_PLACEHOLDER + text[key.end() + len(self._tools[0].wire) :]
 
     def _may_cut_before(self, rest: Transcript) -> bool:
-        """Whether the conversation may be cut between the matched pieces and `rest`."""
+        """Whether the conversation may be cut between the matched spans and `rest`."""
         if not self._path:
             return True
         if self._path[-1].instructions is not None:
@@ -217,32 +217,32 @@ class _CachedDecode:
         return rest.roles[:1] == ["assistant"] and _recent_start(rest.roles) is not None
 
     def _split(self, rest: _Remainder) -> tuple[dict[_CachedSpan, list[Turn]], Transcript]:
-        """The pieces that extend the matched ones, each with its turns, and the recent messages that are left."""
+        """The spans that extend the matched ones, each with its turns, and the recent messages that are left."""
         whole = rest.transcript
-        offers = bool(whole.toolset.tools or whole.toolset.hosted)
-        pieces: dict[_CachedSpan, list[Turn]] = {}
-        messages = turns = 0  # How many of each are in a piece so far.
+        has_inline_tools = bool(whole.toolset.tools or whole.toolset.hosted)
+        spans: dict[_CachedSpan, list[Turn]] = {}
+        messages = turns = 0  # How many of each are in a span so far.
         if whole.instruction_count and not self._path:
             messages = whole.instruction_count
-            head = self._piece(rest, range(messages), 0)
+            head = self._new_span(rest, range(messages), 0)
             opening = _transcript(self._decoder, head.wire, 0)  # Read again, so that what is kept holds no body.
             head.instructions = opening.turns
             head.toolset = _shared(opening.toolset)
-            pieces[head] = []
+            spans[head] = []
             turns = len(opening.turns)
         if (cut := _recent_start(whole.roles) or 0) > messages:
             settled = whole.turns[turns : _recent_start([turn.role for turn in whole.turns])]
-            span = self._piece(rest, range(messages, cut), len(settled))
-            if offers:
+            span = self._new_span(rest, range(messages, cut), len(settled))
+            if has_inline_tools:
                 span.toolset = _shared(_transcript(self._decoder, span.wire, rest.first + messages).toolset)
-            pieces[span] = settled
+            spans[span] = settled
             messages = cut
             turns += len(settled)
         # Decoded turns hold on to the text that they came from, and the recent ones are kept while a reply streams.
-        if offers or rest.bounds[messages] - rest.bounds[0] > SMALL_BODY:
+        if has_inline_tools or rest.bounds[messages] - rest.bounds[0] > SMALL_BODY:
             wire = self._body[rest.bounds[messages] : rest.bounds[-1]]
-            return pieces, _transcript(self._decoder, wire, rest.first + messages)
-        return pieces, Transcript(whole.turns[turns:], whole.roles[messages:], 0)
+            return spans, _transcript(self._decoder, wire, rest.first + messages)
+        return spans, Transcript(whole.turns[turns:], whole.roles[messages:], 0)
 
     def _merge_older_spans(self) -> None:
         """Merges the matched spans but for the newest, to which a retry may go back.
@@ -261,11 +261,13 @@ class _CachedDecode:
 
     def _merged(self, spans: Sequence[_CachedSpan]) -> _CachedSpan:
         wire = b"".join([span.wire for span in spans])
-        merged = _CachedSpan(wire, self._decoder, range(spans[0].first, spans[-1].end), sum(it.length for it in spans))
+        merged = _CachedSpan(
+            wire, self._decoder, range(spans[0].first, spans[-1].end), sum(it.turn_count for it in spans)
+        )
         merged.inherit(spans)
         return merged
 
-    def _piece(self, rest: _Remainder, messages: range, turns: int) -> _CachedSpan:
+    def _new_span(self, rest: _Remainder, messages: range, turns: int) -> _CachedSpan:
         wire = self._body[rest.bounds[messages.start] : rest.bounds[messages.stop]]
         return _CachedSpan(wire, self._decoder, range(rest.first + messages.start, rest.first + messages.stop), turns)
 
@@ -275,8 +277,8 @@ class _CachedDecode:
         known = self._tools or self._tree.match(self._tools_root, bytes(raw), 0)  # No list is the start of another.
         new = []
         if not known:
-            new.append(piece := _CachedSpan(bytes(raw), self._decoder))
-            piece.toolset = _shared(self._decoder.toolset(Raw(piece.wire)))
+            new.append(span := _CachedSpan(bytes(raw), self._decoder))
+            span.toolset = _shared(self._decoder.toolset(Raw(span.wire)))
         return self._tree.keep(self._tools_root, known, new)[0].toolset
 
 

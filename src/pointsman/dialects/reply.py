@@ -74,7 +74,7 @@ class CallDelta(Struct, frozen=True, gc=False):
     arguments: str
 
 
-class Whole(Struct, frozen=True, gc=False):
+class CompletePart(Struct, frozen=True, gc=False):
     """A part that does not stream, such as an image or a hosted tool's activity."""
 
     part: Media | Foreign
@@ -86,7 +86,7 @@ class Failed(Struct, frozen=True, gc=False):
     failure: Failure
 
 
-Event: TypeAlias = TextDelta | ReasoningStart | ReasoningDelta | Sealed | CallStart | CallDelta | Whole | Failed
+Event: TypeAlias = TextDelta | ReasoningStart | ReasoningDelta | Sealed | CallStart | CallDelta | CompletePart | Failed
 
 
 class Ending(Struct, frozen=True, gc=False):

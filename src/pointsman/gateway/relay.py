@@ -92,8 +92,8 @@ class PublicRelay:
         if not last or self._dialect != "chat":
             return last
         if not self._stream:
-            return msgspec.json.encode({**parsing.upstream(last, parsing.OBJECT), **self._metering()})
-        first = parsing.upstream(sse.payloads(self._first_sent or last)[0], parsing.OBJECT)
+            return msgspec.json.encode({**parsing.reply_value(last, parsing.OBJECT), **self._metering()})
+        first = parsing.reply_value(sse.payloads(self._first_sent or last)[0], parsing.OBJECT)
         chunk = {name: first[name] for name in _CHUNK_FIELDS if name in first}
         rest = {"object": "chat.completion.chunk", "model": self._label, "choices": [], **self._metering()}
         return last.removesuffix(sse.DONE) + sse.event({**chunk, **rest}) + sse.DONE

@@ -156,7 +156,7 @@ def _cache_use(row: Row) -> tuple[int, int]:
 
 def asked_effort(signals: Signals) -> Effort | None:
     """Returns the effort that a call would have got with no router."""
-    return signals.effort or signals.effort_cap
+    return signals.effort or signals.default_effort
 
 
 def is_agents(signals: Signals) -> bool:

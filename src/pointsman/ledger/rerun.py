@@ -12,7 +12,7 @@ from pointsman.ledger.comparison import writes_cache
 from pointsman.ledger.record import asked_effort, is_agents
 from pointsman.ledger.row import AttemptRecord, Row
 from pointsman.money import Usage
-from pointsman.policy import decide, effort_factor, keep_warm, remember, wants_verdict
+from pointsman.policy import decide, effort_factor, keep_warm, pool_of, remember, wants_verdict
 from pointsman.policy.decision import Decision, StateSnapshot
 from pointsman.policy.ladder import repeats_prefix
 from pointsman.policy.warmth import LEAST_CACHED, warm_tokens
@@ -65,6 +65,8 @@ class Rerun:
         # A model that failed on this request would fail again, and be rescued as it was.
         repeats = decision.model == recorded.model or _failed(row, decision.model)
         served = (models.get(row.model) if repeats else None) or models[decision.model]
+        decision = self._as_served(decision, served.name)
+        recorded = self._as_served(recorded, row.model)
         before = snapshot.conversation
         usage = row.usage
         departs = decision.model != recorded.model or decision.effort != recorded.effort
@@ -79,6 +81,13 @@ class Rerun:
         factor = _effort_change(self._registry, row, recorded, decision, served) if departs else 1
         cost = _bill(row, models, None if repeats and not row.model else served, usage, factor, repeats, judged)
         return RerunOutcome(decision, served.name, cost, judged and verdict is None)
+
+    def _as_served(self, decision: Decision, served: str) -> Decision:
+        """Returns the decision without a fallback's effort if another member of its pool served, as chosen."""
+        if served == decision.model or served not in self._registry.models:
+            return decision
+        is_member = decision.model in pool_of(self._registry, self._policy, served)
+        return replace(decision, fallback_effort=None) if is_member else decision
 
     def renew(self, row: Row) -> int | None:
         """Returns what a recorded renewal would cost on its conversation's model, whose cache it then keeps."""

@@ -30,8 +30,8 @@ def effort_requested(signals: Signals, session: Session | None, named: bool) -> 
     if signals.effort:
         return signals.effort
     # With a model named, the client is in charge and its default is the request's effort.
-    if named and signals.effort_cap:
-        return signals.effort_cap
+    if named and signals.default_effort:
+        return signals.default_effort
     return session.effort if session else None
 
 
@@ -48,8 +48,8 @@ def effort_for(
     effort = (rule and rule.effort) or (verdict and _judged(signals, verdict, policy)) or None
     if effort is None and requested_effort == "auto":
         effort = _UNJUDGED
-    if effort and signals.effort_cap:
-        return min(effort, signals.effort_cap, key=EFFORTS.index)
+    if effort and signals.default_effort:
+        return min(effort, signals.default_effort, key=EFFORTS.index)
     return effort
 
 

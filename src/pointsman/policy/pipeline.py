@@ -127,7 +127,9 @@ def _by_tier(lane: Lane, explicit: ExplicitChoices, filtered: FilterResult, inpu
 def _by_setting(explicit: ExplicitChoices, filtered: FilterResult, inputs: Inputs) -> Decision:
     registry = inputs.registry
     chosen = explicit.chosen_effort
-    options = options_for(registry, filtered, chosen or inputs.signals.effort_cap or USUAL_EFFORT, chosen is not None)
+    options = options_for(
+        registry, filtered, chosen or inputs.signals.default_effort or USUAL_EFFORT, chosen is not None
+    )
     choice = agents.choose(options, inputs)
     model = registry.models[choice.setting.model]
     top = options.top
@@ -174,10 +176,10 @@ def _asked_effort(explicit: ExplicitChoices, inputs: Inputs) -> Effort | None:
     """The effort for a model or tier that the user chose: theirs, else the one that their agent would have sent."""
     signals = inputs.signals
     if explicit.requested_effort == "auto" and not explicit.pinned and agents.applies_to(inputs):
-        return signals.effort_cap or USUAL_EFFORT  # A short prompt never lowers an agent's effort.
+        return signals.default_effort or USUAL_EFFORT  # A short prompt never lowers an agent's effort.
     if explicit.requested_effort:
         return efforts.effort_for(explicit.requested_effort, signals, inputs.verdict, inputs.policy)
-    return signals.effort_cap if explicit.basis else None
+    return signals.default_effort if explicit.basis else None
 
 
 def _with_cache_safe_effort(decision: Decision, explicit: ExplicitChoices, inputs: Inputs) -> Decision:

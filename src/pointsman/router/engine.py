@@ -78,7 +78,10 @@ class Engine:
 
     async def ready(self) -> Settings:
         """Returns the settings in force, after asking gateways and local servers again if their facts are stale."""
-        settings = self.settings()
+        return await self.refreshed(self.settings())
+
+    async def refreshed(self, settings: Settings) -> Settings:
+        """As `ready`, given what `settings` has just returned."""
         if not self.live_settings.stale(settings):
             return settings
         await self.live_settings.refresh()

@@ -63,8 +63,9 @@ class RoutedRequest:
 
     async def __aenter__(self) -> Self:
         engine = self._engine
-        context = self._context = RequestContext(engine, await engine.ready(), engine.clock.now(), id=self._id)
+        context = self._context = RequestContext(engine, engine.settings(), engine.clock.now(), id=self._id)
         try:
+            context.settings = await engine.refreshed(context.settings)
             self._retry_loop = await self._route()
             to_store = input_to_store(self._request)
             del self._request

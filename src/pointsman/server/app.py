@@ -113,9 +113,7 @@ class RouterApp:
         traced = tracing.incoming.set(headers)
         try:
             async with responder:
-                reply = _write_reply(routed, responder)
-                # Each chunk wakes every coroutine of its task, so a stream gets a task with few of them.
-                await (asyncio.create_task(reply) if routed.streams else reply)
+                await _write_reply(routed, responder)
         finally:
             tracing.incoming.reset(traced)
             del self._activity.under_way[routed]
@@ -148,9 +146,9 @@ def _with_cors(app: asgi.App, origin: str) -> asgi.App:
 async def _write_reply(routed: RoutedRequest, responder: Responder) -> None:
     try:
         async with routed:
-            attempt = routed.attempt
-            async for chunk in routed.chunks:
-                await responder.write(chunk, last=attempt.done)
+            writing = _write_chunks(routed, responder)
+            # Each chunk wakes every coroutine of its task, so a stream gets a task that has few.
+            await (asyncio.create_task(writing) if routed.streams else writing)
     except PointsmanError:
         raise
     except Exception as error:
@@ -158,6 +156,12 @@ async def _write_reply(routed: RoutedRequest, responder: Responder) -> None:
             raise  # The server drops the connection, so the caller cannot take a part for the whole.
         log.exception("A request failed inside the router.")
         raise PointsmanError(f"The router failed with {type(error).__name__}. Its log has the details.") from None
+
+
+async def _write_chunks(routed: RoutedRequest, responder: Responder) -> None:
+    attempt = routed.attempt
+    async for chunk in routed.chunks:
+        await responder.write(chunk, last=attempt.done)
 
 
 def create_app(config: ConfigLike = None, *, token: str | None = None, auth: bool = True) -> RouterApp:

@@ -47,7 +47,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     """As stated by the caller."""
     effort: Effort | None = None
     """As chosen by the caller, in the `pointsman` field or else in the request."""
-    effort_cap: Effort | None = None
+    default_effort: Effort | None = field(default=None, name="effort_cap")
     """A known client's default effort. It is the reference of the working setting, and it caps a verdict's effort."""
     effort_auto: bool = False
     """The caller asked for the verdict's effort."""

@@ -56,7 +56,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         risks=intent.risks | progress.risks | _spoken_risks(history),
         difficulty=intent.difficulty,
         effort=effort,
-        effort_cap=cap,
+        default_effort=cap,
         effort_auto=auto,
         vendor=intent.vendor,
         pin=intent.pin,

@@ -23,6 +23,8 @@ RelayFactory: TypeAlias = Callable[[Request, Outbound, ReplyMeta, ReasoningCache
 
 _HEAD_SECONDS = 600
 _USAGE_SECONDS = 2
+_CLOSING_SECONDS = 2
+"""How long a provider may keep its response open after the end of the reply."""
 _WORKSPACE = "anthropic-workspace-id"
 _ACCOUNT_HEADERS = (_WORKSPACE, "anthropic-user-profile-id")
 """Headers that choose a part of the key's account, so only the key's owner may send them."""
@@ -114,7 +116,7 @@ class Attempt:
             if isinstance(error, UpstreamError | TimeoutError):
                 raise self._as_upstream_error(error, "gave no answer within") from None
             raise
-        self._timeout = timeouts.idle
+        self._timeout = _CLOSING_SECONDS if self.relay.ended else timeouts.idle
         self._answering = True
         self.done = self._exhausted and not self._first_chunk
 
@@ -134,7 +136,10 @@ class Attempt:
             raise StopAsyncIteration
         try:
             while received := await self._response.read(self._timeout):
-                if chunk := self._feed(received):
+                chunk = self._feed(received)
+                if self.relay.ended:
+                    self._timeout = _CLOSING_SECONDS
+                if chunk:
                     return chunk
             chunk = self.relay.close()
         except (UpstreamError, TimeoutError) as error:

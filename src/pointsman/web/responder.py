@@ -22,7 +22,7 @@ class Responder:
     """Writes one reply to the caller, as an async context manager. Enter it after the body has been read.
 
     It sends keep-alives while a stream is silent. A hang-up cancels the `async with` block, and the cancellation ends
-    there. A `PointsmanError` that leaves the block after the head has gone out becomes the stream's error event.
+    there. A `PointsmanError` that leaves the block after keep-alives alone becomes the stream's error event.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Responder:
         self._user_agent = user_agent
         self._has_content = False
         self._ended = False
-        self._written_lately = False
+        self._written_lately = True  # So the first tick sends nothing, and the head waits for the second.
         self._writing = False
         self._timer: asyncio.TimerHandle | None = None
         self._keep_alive: asyncio.Task[None] | None = None
@@ -60,7 +60,7 @@ class Responder:
     async def __aenter__(self) -> Self:
         self._watch.__enter__()
         if self._request.stream:
-            self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._tick)
+            self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS / 2, self._tick)
         return self
 
     async def __aexit__(

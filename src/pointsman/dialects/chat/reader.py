@@ -16,6 +16,7 @@ from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     CitedPage,
+    CompletePart,
     Ending,
     Event,
     Failed,
@@ -24,7 +25,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Seal
 from pointsman.dialects.wire import assembly, parsing
@@ -128,8 +128,8 @@ class Reader:
         "_sources",
         "_stop",
         "_tags",
-        "awaits_results",
         "mended",
+        "stopped_for_tool",
         "stored_id",
         "usage",
     )
@@ -137,7 +137,7 @@ class Reader:
     def __init__(self) -> None:
         self.usage: Usage | None = None
         self.stored_id = ""
-        self.awaits_results = False
+        self.stopped_for_tool = False
         self.mended = False
         """A call came in a form that clients misread, so the provider's own bytes must not be passed on."""
         self._stop: Stop | None = None
@@ -154,7 +154,7 @@ class Reader:
         if payload == b"[DONE]":
             self._over = True
             return self._tags.flush()
-        chunk = parsing.upstream(payload, _CHUNK)
+        chunk = parsing.reply_value(payload, _CHUNK)
         events: list[Event] = []
         for choice in chunk.choices or ():
             if not choice.index:
@@ -170,7 +170,7 @@ class Reader:
 
     def read_whole(self, body: bytes) -> Reply:
         """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
-        chunk = parsing.upstream(body, _CHUNK)
+        chunk = parsing.reply_value(body, _CHUNK)
         events: list[Event] = []
         for choice in (chunk.choices or ())[:1]:
             if choice.message:
@@ -224,7 +224,7 @@ class Reader:
         native = str(choice.native_finish_reason).lower()  # A reseller says `stop` for what it has no word for.
         if reason == "stop" and (native in classification.FAILED_FINISHES or _STOPS.get(native) == "content_filter"):
             reason = native
-        self.awaits_results = self.awaits_results or reason in _CALL_STOPS
+        self.stopped_for_tool = self.stopped_for_tool or reason in _CALL_STOPS
         events += self._tags.flush()
         if reason in _CALL_STOPS:  # The model has finished, so an object that is still open was not cut short.
             for call in self._by_id.values():
@@ -355,7 +355,7 @@ def _blocks(blocks: list[_Block], events: list[Event]) -> None:
         if block.text:
             events.append(TextDelta(block.text))
         elif link := block.image_url:
-            events.append(Whole(common.linked("image", link if isinstance(link, str) else link.url, None)))
+            events.append(CompletePart(common.linked("image", link if isinstance(link, str) else link.url, None)))
 
 
 def decode_reply(body: bytes) -> Reply:

@@ -10,6 +10,7 @@ from pointsman.dialects.openai import sources
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
+    CompletePart,
     Ending,
     Event,
     ReasoningDelta,
@@ -17,7 +18,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Media, Reasoning, Request, Seal, Text, ToolCall
 from pointsman.dialects.wire import sse
@@ -138,7 +138,7 @@ class Writer:
                 return self._chunk(self._sealed(seal, ""))
             case CallStart():
                 return self._call(event)
-            case Whole(Media() as media):
+            case CompletePart(Media() as media):
                 self._images += 1
                 return self._chunk({"images": [media_block(media) | {"index": self._images - 1}]})
         return b""

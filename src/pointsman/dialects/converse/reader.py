@@ -13,6 +13,7 @@ from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     CitedPage,
+    CompletePart,
     Ending,
     Event,
     Failed,
@@ -22,7 +23,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Media, Seal
 from pointsman.dialects.wire import parsing
@@ -64,13 +64,13 @@ class Reader:
 
     __slots__ = (
         *("_answered", "_calls", "_open", "_sequence", "_sources", "_stop"),
-        *("awaits_results", "stored_id", "usage"),
+        *("stopped_for_tool", "stored_id", "usage"),
     )
 
     def __init__(self) -> None:
         self.usage: Usage | None = None
         self.stored_id = ""
-        self.awaits_results = False
+        self.stopped_for_tool = False
         self._open: dict[int, _Open] = {}
         self._sources: dict[str, CitedPage] = {}
         self._answered = False
@@ -80,7 +80,7 @@ class Reader:
 
     def read(self, payload: bytes) -> list[Event]:
         """Returns the events of one frame's JSON. Raises `UpstreamError` if it is malformed."""
-        frame = parsing.upstream(payload, _FRAME)
+        frame = parsing.reply_value(payload, _FRAME)
         if event := frame.contentBlockDelta:
             delta = event.delta
             if delta and delta.text:
@@ -99,7 +99,7 @@ class Reader:
 
     def read_whole(self, body: bytes) -> Reply:
         """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
-        outcome = parsing.upstream(body, _OUTCOME)
+        outcome = parsing.reply_value(body, _OUTCOME)
         self.usage = read_usage(outcome)
         message = outcome.output and outcome.output.message
         if not (message or outcome.stopReason):
@@ -169,7 +169,7 @@ class Reader:
         data = b64encode(b"".join(opened.data)).decode()
         if opened.reasons:
             return [Sealed(Seal("converse", data, redacted=True))]
-        return [Whole(Media("image", f"image/{opened.image_format or 'png'}", data))]
+        return [CompletePart(Media("image", f"image/{opened.image_format or 'png'}", data))]
 
     def _cite(self, citation: Citation) -> None:
         """Keeps a cited web page. A place in one of the request's documents has no neutral form."""
@@ -184,7 +184,7 @@ class Reader:
         if stop is None or (stop == "content_filter" and not self._answered):
             return [Failed(classification.finish_failure(reason))]
         self._stop = stop
-        self.awaits_results = reason == "tool_use"
+        self.stopped_for_tool = reason == "tool_use"
         sequence = members(outcome.additionalModelResponseFields).get("stop_sequence")
         self._sequence = sequence if isinstance(sequence, str) else ""
         return [event for index in list(self._open) for event in self._close(index)]
@@ -192,7 +192,7 @@ class Reader:
 
 def _exception(payload: bytes) -> list[Event]:
     """The failure in a frame of no known type. One that has no message is a newer kind of event, and is passed over."""
-    for name, content in parsing.upstream(payload, parsing.OBJECT).items():
+    for name, content in parsing.reply_value(payload, parsing.OBJECT).items():
         if name.endswith("Exception") or b'"message"' in bytes(content):
             return [Failed(classification.classify(200, {"x-amzn-errortype": name}, bytes(content)))]
     return []

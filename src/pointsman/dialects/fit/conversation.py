@@ -26,7 +26,7 @@ from pointsman.terms import Effort
 
 _encode = Encoder().encode
 
-Loop = Literal["none", "thinking", "unthinking"]
+Loop = Literal["none", "with_reasoning", "without_reasoning"]
 """Whether the model is in the middle of a tool loop, and whether it has reasoned in it."""
 
 
@@ -50,7 +50,7 @@ class FitState(Struct, frozen=True, gc=False):
     """The blocks that add or remove tools, where the target cannot follow them itself."""
     loaded_tools: frozenset[str] = frozenset()
     """The deferred tools that a search has loaded, where the target reads such references."""
-    loop: Loop = "none"
+    tool_loop: Loop = "none"
     notes: frozenset[tuple[str, str]] = frozenset()
 
 
@@ -129,7 +129,7 @@ class FittedConversation:
 
     def _items(self, turns: list[Turn]) -> list[object]:
         rules = self._rules
-        return self._encoder.encode_turns(turns, rules.quirks, native=rules.native, stored=rules.stored)
+        return self._encoder.encode_turns(turns, rules.quirks, native=rules.native, stored=rules.stores_items)
 
     def _fit(self, before: FitState, given: list[Turn], *, last: bool = False) -> tuple[FitState, list[Turn]]:
         """Fits one run of whole exchanges. `last`: it ends the conversation."""
@@ -173,7 +173,7 @@ class FittedConversation:
             marked=before.marked or found.marked,
             digest=digest,
             call_ids=call_ids,
-            loop=_loop(turns, before.loop) if rules.dialect in ("messages", "converse") else "none",
+            tool_loop=_loop(turns, before.tool_loop) if rules.dialect in ("messages", "converse") else "none",
             notes=before.notes | notes if notes else before.notes,
         ), turns
 
@@ -182,7 +182,7 @@ class FittedConversation:
         rules = self._rules
         if rules.quirks.plain_messages or any(turns[place].irregular for place in found.to_mend):
             return True
-        return FORWARDERS[rules.source].misplaces_reasoning(turns, rules.quirks, stored=rules.stored)
+        return FORWARDERS[rules.source].misplaces_reasoning(turns, rules.quirks, stored=rules.stores_items)
 
 
 def _fit_calls(turns: list[Turn], calls: list[ToolCall], rules: FitRules, notes: Notes) -> list[Turn]:
@@ -260,8 +260,8 @@ def _loop(turns: list[Turn], before: Loop) -> Loop:
     for turn in reversed(turns):
         if turn.role == "assistant":
             if any(type(part) is Reasoning for part in turn.parts):
-                return "thinking"
+                return "with_reasoning"
             called = True
         elif turn.role == "user" and type(turn.parts[0]) is not ToolResult:
-            return "unthinking" if called else "none"
-    return "unthinking" if called and before == "none" else before
+            return "without_reasoning" if called else "none"
+    return "without_reasoning" if called and before == "none" else before

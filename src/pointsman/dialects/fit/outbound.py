@@ -40,7 +40,7 @@ class Outbound(Struct, frozen=True):
     target: Target
     tools: list[Tool]
     """Those that the model may call, as it knows them."""
-    origins: dict[str, OriginalTool]
+    original_tools: dict[str, OriginalTool]
     """The caller's form of each tool whose calls must be changed back, by the name that the model knows."""
     stops: list[str]
     """Stop sequences that were not sent, at which the reply has to be cut."""
@@ -122,7 +122,7 @@ class _OutboundBuilder:
             max_output=fitted.max_output,
             target=target,
             tools=[] if fitted.tool_choice and fitted.tool_choice.mode == "none" else offer.tools,
-            origins=offer.origins | _TOOL_SEARCH_ORIGIN if self._searches else offer.origins,
+            original_tools=offer.original_tools | _TOOL_SEARCH_ORIGIN if self._searches else offer.original_tools,
             stops=unsent,
             betas=(directives.EFFORT_BETA,) if rules.effort_changes and target.dialect == "messages" else (),
             body_fields=body,
@@ -177,8 +177,8 @@ class _OutboundBuilder:
         elif state.effort:
             fitted = replace(fitted, effort=state.effort, thinking_budget=None)
         as_written = rules.native and request.thinking_budget and not (request.edited or state.changed)
-        unthinking = state.loop == "unthinking" and not as_written
-        return replace(fitted, **fit_settings(fitted, target, self._notes, loop_without_thinking=unthinking))
+        unreasoned = state.tool_loop == "without_reasoning" and not as_written
+        return replace(fitted, **fit_settings(fitted, target, self._notes, loop_without_thinking=unreasoned))
 
     def _body(self, fitted: Request, offer: FittedTools, selection: ToolSelection) -> dict[str, object]:
         """Returns the body's fields: the caller's own bytes where nothing had to change, else a new encoding."""

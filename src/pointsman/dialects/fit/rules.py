@@ -43,7 +43,7 @@ class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
     """Each tool call must be followed by its result, unless the provider holds earlier turns or lets tools run on."""
     tool_blocks: bool
     """Earlier calls and results may be sent as such. Converse refuses them unless the model may call a tool now."""
-    stored: bool
+    stores_items: bool
     """The provider may look up an earlier item by its id."""
     strip_ids: bool
     """The target has refused state that another provider issued, so no item keeps its id."""
@@ -75,7 +75,7 @@ def rules_for(request: Request, target: Target, reasoning: Hashable) -> FitRules
         may_move=request.model in AUTO,
         needs_results=not (native and _answers_elsewhere(request)),
         tool_blocks=target.dialect != "converse" or _may_call(request),
-        stored=native and request.extras.get("store") != _FALSE,
+        stores_items=native and request.extras.get("store") != _FALSE,
         strip_ids=target.strip_seals,
         keeps_efforts=native and not changes and quirks.effort_turns is not False and quirks.system_turns is not False,
         effort_changes=changes,

@@ -45,7 +45,7 @@ class FittedTools(Struct, frozen=True, gc=False):
     """The fitted tools. Requests share one, so nothing may edit it."""
 
     tools: list[Tool] = []
-    origins: dict[str, OriginalTool] = {}
+    original_tools: dict[str, OriginalTool] = {}
     """The tools that the caller knows differently, by their new names."""
     notes: list[str] = []
     changed: bool = False
@@ -78,7 +78,7 @@ def _key(rules: FitRules, selection: ToolSelection) -> tuple[object, ...]:
 def _offer(given: list[Tool], rules: FitRules, selection: ToolSelection) -> FittedTools:
     names = rules.names
     offered: dict[tuple[str, str], Tool] = {}
-    origins: dict[str, OriginalTool] = {}
+    original_tools: dict[str, OriginalTool] = {}
     changes: dict[str, list[str]] = {}
     for tool in directives.changed_tools(given, selection.changes) if selection.changes else given:
         name = names.of(tool.name, tool.namespace)
@@ -87,14 +87,14 @@ def _offer(given: list[Tool], rules: FitRules, selection: ToolSelection) -> Fitt
             changes.setdefault("tools offered twice were sent once", []).append(tool.name)
         elif not selection.allowed or name in selection.allowed:
             if name != tool.name or (names.functions_only and tool.custom):
-                origins[name] = OriginalTool(tool.name, tool.namespace, names.functions_only and tool.custom)
+                original_tools[name] = OriginalTool(tool.name, tool.namespace, names.functions_only and tool.custom)
             offered[key] = _with_schema(_renamed(tool, name, functions_only=names.functions_only), rules, changes)
     tools = caching.fit_tool_markers(list(offered.values()), rules, add=selection.marked)
     if gone := sorted(selection.loaded.difference(name for name, _ in offered)):
         changes["tools that the history loads are gone, and were declared so"] = gone
         tools += [Tool(name, "This tool is no longer available. Do not call it.", deferred=True) for name in gone]
     notes = [f"{change}: {unsupported.listed(changed)}" for change, changed in changes.items()]
-    return FittedTools(tools, origins, notes, tools != given)
+    return FittedTools(tools, original_tools, notes, tools != given)
 
 
 def _renamed(tool: Tool, name: str, *, functions_only: bool) -> Tool:

@@ -13,6 +13,7 @@ from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     CitedPage,
+    CompletePart,
     Ending,
     Event,
     Failed,
@@ -21,7 +22,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Text, ToolCall
 from pointsman.dialects.wire import parsing
@@ -70,12 +70,12 @@ _CHUNK = Decoder(_Chunk)
 class Reader:
     """Reads one reply. It implements `StreamReader`."""
 
-    __slots__ = ("_answered", "_calls", "_sources", "_stop", "awaits_results", "stored_id", "usage")
+    __slots__ = ("_answered", "_calls", "_sources", "_stop", "stopped_for_tool", "stored_id", "usage")
 
     def __init__(self) -> None:
         self.usage: Usage | None = None
         self.stored_id = ""
-        self.awaits_results = False
+        self.stopped_for_tool = False
         self._answered = False
         self._calls = 0
         self._sources: dict[CitedPage, None] = {}
@@ -98,7 +98,7 @@ class Reader:
                 self._calls += 1
                 events += (CallStart(index, part.id, part.name, seal=part.seal), CallDelta(index, part.arguments))
             elif isinstance(part, Media | Foreign):
-                events.append(Whole(part))
+                events.append(CompletePart(part))
         return events
 
     def read_whole(self, body: bytes) -> Reply:
@@ -119,7 +119,7 @@ class Reader:
 
     def _parts(self, payload: bytes) -> list[Part] | Failure:
         """The parts of the first candidate. Notes the usage and the finish reason."""
-        chunk = parsing.upstream(payload, _CHUNK)
+        chunk = parsing.reply_value(payload, _CHUNK)
         self.usage = read_usage(chunk.usageMetadata, chunk.candidates, self.usage)
         for candidate in chunk.candidates or ():
             if not candidate.index:

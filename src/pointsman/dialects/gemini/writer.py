@@ -9,6 +9,7 @@ from pointsman.dialects.gemini.usage import usage_members
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
+    CompletePart,
     Ending,
     Event,
     ReasoningDelta,
@@ -17,7 +18,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Request, ToolCall
 from pointsman.dialects.wire import sse
@@ -73,7 +73,7 @@ class Writer:
                 thought = self._thinking or seal.dialect != "gemini"
                 self._thinking = False
                 return self._send([signed({"text": "", "thought": True} if thought else {"text": ""}, seal)])
-            case Whole(part) if written := write_part(part):
+            case CompletePart(part) if written := write_part(part):
                 return self._send([written])
         return b""
 

@@ -14,6 +14,7 @@ from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     CitedPage,
+    CompletePart,
     Ending,
     Event,
     Failed,
@@ -23,7 +24,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Foreign, Part, Reasoning, Text, ToolCall
 from pointsman.dialects.wire import parsing, seals
@@ -112,7 +112,7 @@ class Reader:
         "_reason",
         "_sequence",
         "_sources",
-        "awaits_results",
+        "stopped_for_tool",
         "stored_id",
         "usage",
     )
@@ -120,7 +120,7 @@ class Reader:
     def __init__(self) -> None:
         self.usage: Usage | None = None
         self.stored_id = ""
-        self.awaits_results = False
+        self.stopped_for_tool = False
         self._meter = UsageReader()
         self._open: dict[int, _Open] = {}
         self._calls = 0
@@ -131,7 +131,7 @@ class Reader:
 
     def read(self, payload: bytes) -> list[Event]:
         """Returns the events of one frame's JSON. Raises `UpstreamError` if it is malformed."""
-        frame = parsing.upstream(payload, _FRAME)
+        frame = parsing.reply_value(payload, _FRAME)
         kind = frame.type
         delta = frame.delta
         if kind == "content_block_delta" and delta is not None:
@@ -153,13 +153,13 @@ class Reader:
 
     def read_whole(self, body: bytes) -> Reply:
         """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
-        message = parsing.upstream(body, _MESSAGE)
+        message = parsing.reply_value(body, _MESSAGE)
         self._note(message)
         if message.error != parsing.NULL or (message.content is None and message.stop_reason is None):
             raise UpstreamError(classification.classify(200, {}, body))
         parts = [from_provider(read_block, raw) for raw in message.content or ()]
         stop = _read_stop(message.stop_reason or "", any(isinstance(part, ToolCall) for part in parts))
-        self.awaits_results = message.stop_reason == "tool_use" and Foreign not in map(type, parts)
+        self.stopped_for_tool = message.stop_reason == "tool_use" and Foreign not in map(type, parts)
         if isinstance(stop, Failure):
             raise UpstreamError(stop)
         return Reply(
@@ -227,12 +227,12 @@ class Reader:
             return [Sealed(seal)] if seal else []
         if isinstance(part, Foreign):
             self._sources |= dict.fromkeys(_found([part]))
-            return [Whole(_with(part, "input", as_object(gathered)) if gathered else part)]
+            return [CompletePart(_with(part, "input", as_object(gathered)) if gathered else part)]
         return []
 
     def _finish(self, reason: str, sequence: str | None) -> list[Event]:
         self._reason = reason
-        self.awaits_results = reason == "tool_use" and not self._has_foreign
+        self.stopped_for_tool = reason == "tool_use" and not self._has_foreign
         self._sequence = sequence or ""
         stop = _read_stop(reason, self._calls > 0)
         if isinstance(stop, Failure):
@@ -249,12 +249,12 @@ def _found(parts: list[Part]) -> Iterator[CitedPage]:
     """The pages that hosted searches and fetches returned."""
     for part in parts:
         if isinstance(part, Foreign) and part.type in ("web_search_tool_result", "web_fetch_tool_result"):
-            content = members(parsing.upstream(part.raw, ANY)).get("content")
+            content = members(parsing.reply_value(part.raw, ANY)).get("content")
             yield from sources.read(content if isinstance(content, list) else [content])
 
 
 def _with(part: Foreign, name: str, value: Raw) -> Foreign:
-    return replace(part, raw=Raw(encode(parsing.upstream(part.raw, parsing.OBJECT) | {name: value})))
+    return replace(part, raw=Raw(encode(parsing.reply_value(part.raw, parsing.OBJECT) | {name: value})))
 
 
 def _explanation(end: _Message | _Delta) -> list[Part]:

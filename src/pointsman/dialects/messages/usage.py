@@ -88,7 +88,7 @@ class UsageReader:
 
     def see(self, raw: Raw) -> None:
         """Takes a block of the reply. A `fallback` block says why a model declined."""
-        if b'"fallback"' in bytes(raw) and (block := parsing.upstream(raw, _BLOCK)).type == "fallback":
+        if b'"fallback"' in bytes(raw) and (block := parsing.reply_value(raw, _BLOCK)).type == "fallback":
             self._free_hops.append(block.trigger is not None and block.trigger.is_free)
 
     def read(self, counts: Counts | None, refusal: Refusal | None, blocks: Iterable[Raw] = ()) -> Usage | None:

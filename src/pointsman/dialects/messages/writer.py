@@ -9,6 +9,7 @@ from pointsman.dialects.messages.usage import usage_members
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
+    CompletePart,
     Ending,
     Event,
     ReasoningDelta,
@@ -16,7 +17,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Request, Seal, Text, ToolCall
 from pointsman.dialects.wire import parsing, seals, sse
@@ -114,9 +114,9 @@ class Writer:
                 return self._write_signature(seal)
             case CallStart():
                 return self._start_call(event)
-            case Whole(Media() as media):
+            case CompletePart(Media() as media):
                 return self._frames(TextDelta(media_as_text(media).text))
-            case Whole(Foreign(dialect="messages") as part):
+            case CompletePart(Foreign(dialect="messages") as part):
                 return self._hosted(part)
         return b""
 
@@ -166,7 +166,7 @@ class Writer:
 
     def _hosted(self, part: Foreign) -> bytes:
         """A hosted tool's block. Its input goes in a delta, which is where clients read that of any call."""
-        members = parsing.upstream(part.raw, parsing.OBJECT)
+        members = parsing.reply_value(part.raw, parsing.OBJECT)
         if "input" not in members:
             return self._start(part.raw, _WHOLE) + self._stop()
         start = self._start(members | {"input": EMPTY}, _INPUT)

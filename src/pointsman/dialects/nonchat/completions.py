@@ -149,10 +149,10 @@ class CompletionRelay:
 
     def _read(self, payload: bytes) -> tuple[dict[str, object], bool]:
         """Notes a reply's or a chunk's text and usage. Returns its members for the caller, and if it has a choice."""
-        chunk = parsing.upstream(payload, _CHUNK)
+        chunk = parsing.reply_value(payload, _CHUNK)
         if chunk.error:
             raise UpstreamError(classify(200, {}, payload))
-        members: dict[str, object] = {**parsing.upstream(payload, parsing.OBJECT), "model": self._meta.model}
+        members: dict[str, object] = {**parsing.reply_value(payload, parsing.OBJECT), "model": self._meta.model}
         members.pop("usage", None)
         if chunk.usage and (usage := read_usage(chunk.usage, chunk.service_tier)) and usage.plausible:
             self.reported_usage = usage

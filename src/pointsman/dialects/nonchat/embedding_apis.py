@@ -116,7 +116,7 @@ class _OpenAIReply(Struct, gc=False):
 
 
 def _read_openai(body: bytes, headers: Mapping[str, str]) -> Vectors:
-    reply = parsing.upstream(body, _OPENAI_REPLY)
+    reply = parsing.reply_value(body, _OPENAI_REPLY)
     counts = reply.usage or _Counts()
     items = sorted(reply.data, key=lambda item: item.index or 0)
     return Vectors(
@@ -181,7 +181,7 @@ class _GoogleReply(Struct, gc=False, rename="camel"):
 
 
 def _read_google(body: bytes, headers: Mapping[str, str]) -> Vectors:
-    reply = parsing.upstream(body, _GOOGLE_REPLY)
+    reply = parsing.reply_value(body, _GOOGLE_REPLY)
     found = [reply.embedding] if reply.embedding else reply.embeddings or [one.embeddings for one in reply.predictions]
     tokens = reply.usage_metadata.prompt_token_count or sum(int(one.statistics.token_count) for one in found)
     truncated = reply.truncated or any(one.statistics.truncated for one in found)
@@ -237,17 +237,17 @@ class _NovaReply(Struct, gc=False):
 
 
 def _read_titan(body: bytes, headers: Mapping[str, str]) -> Vectors:
-    reply = parsing.upstream(body, _TITAN_REPLY)
+    reply = parsing.reply_value(body, _TITAN_REPLY)
     return Vectors([reply.embedding], _bedrock_tokens(headers) or reply.input_text_token_count)
 
 
 def _read_cohere(body: bytes, headers: Mapping[str, str]) -> Vectors:
-    found = parsing.upstream(body, _COHERE_REPLY).embeddings
+    found = parsing.reply_value(body, _COHERE_REPLY).embeddings
     return Vectors(found if isinstance(found, list) else found.float, _bedrock_tokens(headers))
 
 
 def _read_nova(body: bytes, headers: Mapping[str, str]) -> Vectors:
-    found = parsing.upstream(body, _NOVA_REPLY).embeddings
+    found = parsing.reply_value(body, _NOVA_REPLY).embeddings
     truncated = any(one.truncated_char_length for one in found)
     return Vectors([one.embedding for one in found], _bedrock_tokens(headers), truncated=truncated)
 

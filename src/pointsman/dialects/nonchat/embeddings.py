@@ -210,9 +210,9 @@ class EmbeddingRelay:
 
 def _numbers(vector: Raw) -> list[float]:
     if memoryview(vector)[0] != _QUOTE:
-        return parsing.upstream(vector, _NUMBERS)
+        return parsing.reply_value(vector, _NUMBERS)
     try:
-        packed = b64decode(parsing.upstream(vector, parsing.STR))
+        packed = b64decode(parsing.reply_value(vector, parsing.STR))
         return list(struct.unpack(f"<{len(packed) // 4}f", packed))
     except (ValueError, struct.error):
         raise _unusable("a vector is not the base64 of 32-bit floats") from None

@@ -29,6 +29,6 @@ def outbound(
         max_output=max_output,
         target=target,
         tools=[],
-        origins={},
+        original_tools={},
         stops=[],
     )

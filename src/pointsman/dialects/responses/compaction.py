@@ -84,7 +84,7 @@ def _compaction(reply: bytes) -> tuple[dict[str, object], object]:
 
     Raises `PointsmanError` rather than lose history.
     """
-    answer = parsing.upstream(reply, _REPLY)
+    answer = parsing.reply_value(reply, _REPLY)
     blocks = [block for item in answer.output if item.type == "message" for block in item.content or ()]
     summary = "".join(block.text for block in blocks).strip()
     if not summary or answer.status != "completed":

@@ -13,7 +13,7 @@ from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Seal, Te
 from pointsman.dialects.responses import compaction, wire
 from pointsman.dialects.responses.decode_tools import toolset
 from pointsman.dialects.wire import parsing, seals
-from pointsman.dialects.wire.decoding import Fields, Toolset, Transcript, joined
+from pointsman.dialects.wire.decoding import Fields, Toolset, Transcript, joined_toolsets
 from pointsman.dialects.wire.tool_output import undecoded
 from pointsman.errors import RequestError
 
@@ -42,7 +42,7 @@ def decode_turns(raw: Raw, first: int) -> Transcript:
     builder = _TurnBuilder()
     roles = builder.read(_items(raw, first), first)
     opening = next((count for count, role in enumerate(roles) if role != "system"), len(roles))
-    return Transcript(builder.turns, roles, opening, joined(builder.toolsets))
+    return Transcript(builder.turns, roles, opening, joined_toolsets(builder.toolsets))
 
 
 class _TurnBuilder:

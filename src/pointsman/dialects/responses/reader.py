@@ -10,6 +10,7 @@ from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     CitedPage,
+    CompletePart,
     Ending,
     Event,
     Failed,
@@ -19,7 +20,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Foreign, Media
 from pointsman.dialects.responses.usage import Billed, read_usage
@@ -105,12 +105,12 @@ class _Progress(Struct, gc=False):
 class Reader:
     """Reads one reply. It implements `StreamReader`."""
 
-    __slots__ = ("_calls", "_items", "_last", "_refused", "_sources", "_stop", "awaits_results", "stored_id", "usage")
+    __slots__ = ("_calls", "_items", "_last", "_refused", "_sources", "_stop", "stopped_for_tool", "stored_id", "usage")
 
     def __init__(self) -> None:
         self.usage: Usage | None = None
         self.stored_id = ""
-        self.awaits_results = False
+        self.stopped_for_tool = False
         self._stop: Stop | None = None
         self._refused = False
         self._calls = 0
@@ -120,7 +120,7 @@ class Reader:
 
     def read(self, payload: bytes) -> list[Event]:
         """Returns the events of one frame's JSON. Raises `UpstreamError` if it is malformed."""
-        event = parsing.upstream(payload, _EVENT)
+        event = parsing.reply_value(payload, _EVENT)
         kind = event.type
         delta = event.delta
         if type(delta) is str:
@@ -139,7 +139,7 @@ class Reader:
 
     def read_whole(self, body: bytes) -> Reply:
         """Reads a reply that is not a stream. Raises `UpstreamError` if it reports a failure."""
-        response = parsing.upstream(body, _RESPONSE)
+        response = parsing.reply_value(body, _RESPONSE)
         if response.output is None and not (response.error or response.status):
             raise UpstreamError(Failure("overloaded", "The provider's reply holds no output.", 200))
         self.stored_id = response.id or ""
@@ -196,8 +196,8 @@ class Reader:
         return [made]
 
     def _item(self, raw: Raw, index: int | None, done: bool) -> list[Event]:
-        label = parsing.upstream(raw, _LABEL)
-        item = parsing.upstream(raw, _ITEM) if label.type in _READABLE else _Item(label.type, label.id)
+        label = parsing.reply_value(raw, _LABEL)
+        item = parsing.reply_value(raw, _ITEM) if label.type in _READABLE else _Item(label.type, label.id)
         own = item.id or item.call_id
         progress = self._items.get(own if index is None else index)
         if progress is None and done:
@@ -242,8 +242,8 @@ class Reader:
                 events.append(Sealed(seals.unpack(item.encrypted_content, "responses", id=item.id or "")))
             return events
         if item.result:
-            return [Whole(Media("image", f"image/{item.output_format or 'png'}", item.result))]
-        return [Whole(Foreign("responses", item.type, raw.copy(), True))]
+            return [CompletePart(Media("image", f"image/{item.output_format or 'png'}", item.result))]
+        return [CompletePart(Foreign("responses", item.type, raw.copy(), True))]
 
 
 def decode_reply(body: bytes) -> Reply:

@@ -12,6 +12,7 @@ from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
     CitedPage,
+    CompletePart,
     Ending,
     Event,
     ReasoningDelta,
@@ -19,7 +20,6 @@ from pointsman.dialects.reply import (
     Sealed,
     Stop,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Foreign, Media, Request, Seal, ToolCall
 from pointsman.dialects.responses.encode_turns import Json, call_item, reasoning_item
@@ -102,7 +102,7 @@ class Writer:
                 self._seal(seal)
             case CallStart():
                 self._begin_call(event)
-            case Whole(part):
+            case CompletePart(part):
                 self._whole(part)
         return self._flush()
 

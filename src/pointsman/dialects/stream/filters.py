@@ -44,7 +44,7 @@ class Filters:
         quirks = outbound.target.quirks
         translates = request.dialect != outbound.dialect
         from_chat = outbound.dialect == "chat"
-        self.rewrites = translates or bool(outbound.stops or outbound.origins)
+        self.rewrites = translates or bool(outbound.stops or outbound.original_tools)
         """Whether the reply has to be written anew."""
         # Only a Chat stream can switch from forwarded frames to frames that the router writes.
         may_salvage = (quirks.salvage or outbound.told_to_call) and (self.rewrites or from_chat or not request.stream)
@@ -63,10 +63,10 @@ class Filters:
         searches = request.dialect == "messages" and "search" in map(hosted.kind_of, request.hosted_tools)
         if searches and translates and not from_chat:
             self._all.append(SearchRecord(streams=request.stream))
-        self.passes_text = not (self._all or outbound.origins)
+        self.passes_text = not (self._all or outbound.original_tools)
         """Whether text may skip the filters."""
-        if outbound.origins or (translates and outbound.tools):
-            self._all.append(ToolRestorer(outbound.origins, outbound.tools if translates else []))
+        if outbound.original_tools or (translates and outbound.tools):
+            self._all.append(ToolRestorer(outbound.original_tools, outbound.tools if translates else []))
         self._all.append(self.recorder)
         self.reads_deltas = bool(salvages or quirks.reasoning_field)
         """Whether a forwarded stream has to be parsed in full."""

@@ -6,7 +6,7 @@ import msgspec
 
 from pointsman.dialects.wire import sse
 from pointsman.dialects.wire.forwarding import patch
-from pointsman.dialects.wire.parsing import OBJECT, upstream
+from pointsman.dialects.wire.parsing import OBJECT, reply_value
 from pointsman.terms import Dialect
 
 NEEDS_PARSING: dict[Dialect, re.Pattern[bytes]] = {
@@ -73,10 +73,10 @@ def as_elements(frames: bytes, *, first: bool) -> bytes:
 
 def renamed(payload: bytes, dialect: Dialect, model: str) -> bytes:
     """A reply or one event of it, naming `model` wherever it names one."""
-    fields = upstream(payload, OBJECT)
+    fields = reply_value(payload, OBJECT)
     changes = {name: model for name in _MODEL_FIELDS[dialect] if name.partition(".")[0] in fields}
     for outer in {name.partition(".")[0] for name in changes if "." in name}:
-        upstream(fields[outer], OBJECT)  # A forwarded frame may not have been read.
+        reply_value(fields[outer], OBJECT)  # A forwarded frame may not have been read.
     return msgspec.json.encode(patch(fields, changes)) if changes else payload
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pointsman.dialects.fit import tool_search
 from pointsman.dialects.fit.tools import OriginalTool
-from pointsman.dialects.reply import CallDelta, CallStart, Ending, Event, Whole
+from pointsman.dialects.reply import CallDelta, CallStart, CompletePart, Ending, Event
 from pointsman.dialects.request import Tool
 from pointsman.dialects.wire.objects import ANY, as_text, members, opens
 from pointsman.dialects.wire.parsing import OBJECT
@@ -24,9 +24,9 @@ _Edit = Callable[[str], str | None]
 class ToolRestorer:
     """A filter that restores calls. It holds back the arguments of those that it may have to edit."""
 
-    def __init__(self, origins: dict[str, OriginalTool], tools: list[Tool]) -> None:
+    def __init__(self, original_tools: dict[str, OriginalTool], tools: list[Tool]) -> None:
         """`tools` are those whose arguments may be mended."""
-        self._origins = origins
+        self._origins = original_tools
         self._tools = tools
         self._held: dict[int, tuple[_Edit, list[str]]] = {}
         self._searches: dict[int, str] = {}
@@ -75,7 +75,7 @@ class ToolRestorer:
             if text is not None or finished:
                 text = arguments if text is None else text
                 search = self._searches.get(index)
-                deltas.append(Whole(tool_search.call_item(search, text)) if search else CallDelta(index, text))
+                deltas.append(CompletePart(tool_search.call_item(search, text)) if search else CallDelta(index, text))
                 del self._held[index]
         self._closable.clear()
         return deltas

@@ -4,7 +4,7 @@ from msgspec import Raw
 from msgspec.json import encode
 
 from pointsman.dialects import ids
-from pointsman.dialects.reply import CitedPage, Ending, Event, Whole
+from pointsman.dialects.reply import CitedPage, CompletePart, Ending, Event
 from pointsman.dialects.request import Foreign
 
 
@@ -40,4 +40,6 @@ def _blocks(sources: tuple[CitedPage, ...]) -> list[Event]:
         "server_tool_use": {"id": id, "name": "web_search", "input": {}},
         "web_search_tool_result": {"tool_use_id": id, "content": pages},
     }
-    return [Whole(Foreign("messages", kind, Raw(encode({"type": kind, **rest})))) for kind, rest in blocks.items()]
+    return [
+        CompletePart(Foreign("messages", kind, Raw(encode({"type": kind, **rest})))) for kind, rest in blocks.items()
+    ]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pointsman.dialects.reply import (
     CallDelta,
     CallStart,
+    CompletePart,
     Ending,
     Event,
     Failed,
@@ -14,7 +15,6 @@ from pointsman.dialects.reply import (
     Reply,
     Sealed,
     TextDelta,
-    Whole,
 )
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Text, ToolCall
 from pointsman.errors import UpstreamError
@@ -44,7 +44,7 @@ def assemble(events: Iterable[Event], ending: Ending) -> Reply:
                 drafts.append((ToolCall(id, name, "", namespace, custom, seal), calls.setdefault(index, [])))
             case CallDelta(index, arguments):
                 calls[index].append(arguments)
-            case Whole(part):
+            case CompletePart(part):
                 drafts.append((part, []))
             case Failed(failure):
                 raise UpstreamError(failure)
@@ -78,7 +78,7 @@ def events_of(reply: Reply) -> list[Event]:
                 events.append(CallDelta(calls, part.arguments))
                 calls += 1
             case Media() | Foreign():
-                events.append(Whole(part))
+                events.append(CompletePart(part))
     return events
 
 

@@ -50,19 +50,19 @@ class RequestDecoder(Struct, frozen=True):
     """Reads the settings, and joins them with the turns, the tools and the body's size."""
     instructions: Callable[[Fields], list[Turn]] = lambda _: []
     """Those that stand outside the conversation."""
-    unwrap: Callable[[Fields], Fields] = lambda fields: fields
+    conversation_fields: Callable[[Fields], Fields] = lambda fields: fields
     """The members that hold the conversation, the instructions and the tools."""
 
     def decode(self, fields: Fields, size: int) -> Request:
         """All the steps, on the top level of a body."""
-        members = self.unwrap(fields)
+        members = self.conversation_fields(fields)
         transcript = self.transcript(members.get(self.messages_field, NULL), 0)
         listed = members.get("tools", NULL)
-        toolset = joined([NO_TOOLS if listed == NULL else self.toolset(listed), transcript.toolset])
+        toolset = joined_toolsets([NO_TOOLS if listed == NULL else self.toolset(listed), transcript.toolset])
         return self.request(fields, self.instructions(members) + transcript.turns, toolset, size)
 
 
-def joined(toolsets: list[Toolset]) -> Toolset:
+def joined_toolsets(toolsets: list[Toolset]) -> Toolset:
     """The tools of all, in order. A lone toolset stays the same object."""
     offered = [toolset for toolset in toolsets if toolset.tools or toolset.hosted]
     if len(offered) == 1:

@@ -29,11 +29,11 @@ _ENCODINGS_KEPT = 2
 class Span:
     """A run of whole turns. It is the same object in every request that repeats it and everything before it."""
 
-    __slots__ = ("decode", "encodings", "length", "states", "wire")
+    __slots__ = ("decode", "encodings", "states", "turn_count", "wire")
 
-    def __init__(self, wire: bytes, length: int, decode: Callable[[], list[Turn]]) -> None:
+    def __init__(self, wire: bytes, turn_count: int, decode: Callable[[], list[Turn]]) -> None:
         self.wire = wire
-        self.length = length
+        self.turn_count = turn_count
         self.decode = decode
         self.states: dict[Hashable, Any] = {}
         self.encodings: dict[Hashable, Encoding] = {}
@@ -69,7 +69,7 @@ class History(Sequence[Turn]):
         self.recent = recent
         self._decoded = decoded
         self._on_change = on_change
-        self._starts = list(accumulate([span.length for span in spans], initial=len(instructions)))
+        self._starts = list(accumulate([span.turn_count for span in spans], initial=len(instructions)))
 
     def __len__(self) -> int:
         return self._starts[-1] + len(self.recent)

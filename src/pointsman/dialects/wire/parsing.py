@@ -66,13 +66,13 @@ def extras(fields: Mapping[str, Raw], known: Container[str], prefix: str = "") -
     }
 
 
-def upstream(payload: Raw | bytes, decoder: Decoder[T]) -> T:
+def reply_value(payload: Raw | bytes, decoder: Decoder[T]) -> T:
     """A provider's reply or stream payload, decoded."""
     try:
         return decoder.decode(payload)
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         if type(payload) is bytes and (mended := without_half_pairs(payload)) != payload:
-            return upstream(mended, decoder)
+            return reply_value(mended, decoder)
         raise UpstreamError(Failure("overloaded", f"The provider's reply cannot be read: {error}.", 200)) from None
 
 

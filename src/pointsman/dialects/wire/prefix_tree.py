@@ -75,7 +75,9 @@ class PrefixTree(Generic[N]):
             if len(old := line[first:]) < least:
                 return list(line)
             merged = join(old)
-            if self._add(self._nodes[old[0]][0], merged) is not merged:  # A twin has other children.
+            if (
+                self._add(self._nodes[old[0]][0], merged) is not merged
+            ):  # A sibling has the same bytes, and children of its own.
                 return list(line)
             for child in self._children.get(old[-1], ()):
                 self._nodes[child] = (merged, self._nodes[child][1])
