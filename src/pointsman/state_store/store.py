@@ -19,7 +19,7 @@ log = logging.getLogger("pointsman")
 T = TypeVar("T")
 
 MAX_IN_MEMORY = 10_000
-SAVE_DELAY = 0.25
+SAVE_DELAY = 0.2
 """Seconds for which cached values gather before one transaction saves them."""
 
 _stores: "weakref.WeakSet[StateStore]" = weakref.WeakSet()
