@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache
 from math import inf
 from typing import Any
 from weakref import WeakSet
@@ -100,7 +100,7 @@ class AiohttpTransport:
             data=None if request.body is None else upload,
             proxy=None if socks else proxy,
             allow_redirects=False,
-            timeout=_timeout(connect_timeout),
+            timeout=aiohttp.ClientTimeout(connect=connect_timeout),
         )
 
     def _proxy(self, scheme: str, host: str) -> URL | None:
@@ -191,8 +191,7 @@ class _Response:
             self._timer.cancel()
         if error := self._content.exception():
             error.__traceback__ = None  # Its frames would hold the whole call in a cycle.
-        if not self._response.closed:
-            self._response.close()
+        self._response.close()
 
     def _read_before(self, error: Exception) -> bytes:
         """Returns what arrived before the connection broke, which aiohttp hides behind the error."""
@@ -213,11 +212,6 @@ class _Response:
             self._set_timer()
         else:
             self._content.set_exception(TimeoutError())
-
-
-@lru_cache(maxsize=16)
-def _timeout(connect: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(connect=connect)
 
 
 def _new_session(socks: URL | None) -> aiohttp.ClientSession:

@@ -62,9 +62,9 @@ class PrefixTree(Generic[N]):
         return kept
 
     def merge(self, line: Sequence[N], least: int, join: Callable[[Sequence[N]], N]) -> list[N]:
-        """Returns `line`, a part of a path, with one node for all after its last branch, if they are `least` or more.
+        """Merges the nodes at the end of `line`, a part of a path, and returns what the line then is.
 
-        `join` makes that node.
+        `join` makes one node of those after the last branch. Fewer than `least` are left as they are.
         """
         with self._lock:
             if not all(map(self._nodes.__contains__, line)):
@@ -75,9 +75,8 @@ class PrefixTree(Generic[N]):
             if len(old := line[first:]) < least:
                 return list(line)
             merged = join(old)
-            if (
-                self._add(self._nodes[old[0]][0], merged) is not merged
-            ):  # A sibling has the same bytes, and children of its own.
+            parent, _ = self._nodes[old[0]]
+            if self._add(parent, merged) is not merged:  # A sibling has the same bytes, and children of its own.
                 return list(line)
             for child in self._children.get(old[-1], ()):
                 self._nodes[child] = (merged, self._nodes[child][1])
