@@ -52,5 +52,5 @@ def decide(
     found = policy.with_prompt_steering(found, wording, registry, snapshot)
     verdict = None
     if policy.wants_verdict(found, registry, rules, snapshot):
-        verdict, _ = judge.local_verdict(found, wording, registry, rules, snapshot)
+        verdict, _ = judge.verdict_without_call(found, wording, registry, rules, snapshot)
     return verdict, policy.decide(found, verdict, registry, rules, snapshot)

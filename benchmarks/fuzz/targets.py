@@ -93,7 +93,7 @@ def _send_everywhere(request: Request, chance: Random) -> None:
 def _decide(request: Request, headers: dict[str, str], settings: Settings, chance: Random) -> None:
     found, wording = signals.read(request, headers)
     facts = settings.registry, chance.choice([settings.policy, *PRESETS.values()]), _NOW
-    verdict = judge.local_verdict(found, wording, *facts)[0] if policy.wants_verdict(found, *facts) else None
+    verdict = judge.verdict_without_call(found, wording, *facts)[0] if policy.wants_verdict(found, *facts) else None
     _store(signals=found, verdict=verdict, prompt=wording.words)
     decision = policy.decide(found, verdict, *facts)
     _store(signals=found, decision=decision, cost=settings.registry.models[decision.model].cost(Usage(9, 9, 9, 9)))

@@ -142,7 +142,7 @@ def test_results_and_the_words_after_them_share_a_turn():
 def test_calls_sent_as_separate_messages_become_one_turn():
     split = [{"role": "assistant", "tool_calls": [call(id)]} for id in "ab"]
     assert read(messages=HELLO + split).turns[1:] == [
-        Turn("assistant", [ToolCall("a", "read"), ToolCall("b", "read")], irregular=True)
+        Turn("assistant", [ToolCall("a", "read"), ToolCall("b", "read")], needs_reencoding=True)
     ]
 
 

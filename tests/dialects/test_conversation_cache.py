@@ -38,7 +38,7 @@ def outcome(request, headers, targets):
     """The signals, the decision, and what each target is sent."""
     found, words = signals.read(request, headers)
     facts = SETTINGS.registry, SETTINGS.policy, StateSnapshot(now=1.8e9)
-    decision = policy.decide(found, judge.local_verdict(found, words, *facts)[0], *facts)
+    decision = policy.decide(found, judge.verdict_without_call(found, words, *facts)[0], *facts)
     sent = []
     for each in targets:
         try:

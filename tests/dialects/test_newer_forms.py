@@ -32,7 +32,7 @@ def test_a_subagent_gets_a_task_that_only_seems_encrypted(dialect):
 
 def test_true_ciphertext_goes_to_its_dialect_or_is_refused():
     body = agent_message("gAAAAABo" + "x-_9" * 40 + "==")
-    assert measure(read("responses", body)).bound_to == "responses"
+    assert measure(read("responses", body)).required_dialect == "responses"
     assert sent("responses", body, target("responses"))[0]["input"] == body["input"]
     with pytest.raises(RequestError, match="agent_message"):
         sent("responses", body, target("chat"))
@@ -84,7 +84,7 @@ def test_between_tools_means_no_thinking():
 
 def test_a_continued_thread_is_bound_to_its_dialect():
     thread = {"thread": {"type": "continue", "previous_message_id": "msg_1"}}
-    assert measure(read("messages", question("messages") | thread)).bound_to == "messages"
+    assert measure(read("messages", question("messages") | thread)).required_dialect == "messages"
 
 
 def test_citations_are_kept_until_a_cut_would_falsify_them():

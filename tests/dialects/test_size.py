@@ -37,7 +37,7 @@ def test_a_picture_counts_as_a_picture_even_inside_a_result():
     body["messages"][-1]["content"][0]["content"] = [picture]
     size = measure(read("messages", body))
     assert 1000 <= size.tokens < 1200
-    assert (size.needs, size.bound_to) == ({"vision", "tools"}, "")
+    assert (size.needs, size.required_dialect) == ({"vision", "tools"}, "")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_picture_counts_as_a_picture_even_inside_a_result():
     ],
 )
 def test_some_settings_bind_a_request_to_its_dialect(dialect, fields, bound):
-    assert measure(read(dialect, question(dialect) | fields)).bound_to == (dialect if bound else "")
+    assert measure(read(dialect, question(dialect) | fields)).required_dialect == (dialect if bound else "")
 
 
 def test_a_picture_is_required_only_while_the_user_is_asking_about_it():

@@ -43,7 +43,7 @@ def local(monkeypatch):
     def local(preset, settings, opinion=SURE, wording=WORDING, snapshot=FRESH, **signals):
         monkeypatch.setattr(selection, "_builtin", lambda: lambda *_: opinion)
         registry = Registry(MODELS, **settings)
-        return judge.local_verdict(Signals(**signals), wording, registry, PRESETS[preset], snapshot)
+        return judge.verdict_without_call(Signals(**signals), wording, registry, PRESETS[preset], snapshot)
 
     return local
 

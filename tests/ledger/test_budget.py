@@ -107,6 +107,12 @@ def test_a_call_under_way_holds_its_known_input_until_its_row_is_written(ledger,
     assert refusal(ledger, keep=keep) is None
 
 
+def test_what_a_failed_attempt_cost_stays_held_while_a_free_model_takes_over(ledger):
+    config = Config(budget=Budget(daily_usd=0.15), ledger=KEEP)
+    asyncio.run(ledger.reserve(config, "first", "", NOON, MODEL, Usage(), spent=10 * CENT))
+    assert "calls under way" in refusal(ledger)
+
+
 def test_a_short_prompt_holds_what_the_calls_before_it_cost(ledger):
     ledger.write(row(cost=2 * CENT), KEEP)
     assert [refusal(ledger, request=str(n)) for n in range(9)].count(None) == 4

@@ -157,19 +157,19 @@ def test_what_a_failed_call_was_billed_is_recorded(library, fake):
 def test_fences_hold(library, fake):
     request = {"model": "one@vec", "input": "a"}
     remote = {"one": {"local": False}}
-    kept_local = library({**BOTH, "two@small": CHAT}, providers=remote | {"two": {"local": True}})
-    kept_local.set_session("private", model="two@small")
+    becomes_local = library({**BOTH, "two@small": CHAT}, providers=remote | {"two": {"local": True}})
+    becomes_local.set_session("private", model="two@small")
     calls = [
         lambda: library(BOTH, deny=["one@*"]).embed(request),
         lambda: library(BOTH, providers=remote, allow=["local"]).embed(request),
         lambda: library(BOTH).embed({**request, "pointsman": {"allow": "two@*"}}),
-        lambda: kept_local.embed(request, headers={"X-Pointsman-Session": "private"}),
+        lambda: becomes_local.embed(request, headers={"X-Pointsman-Session": "private"}),
     ]
     for call in calls:
         with pytest.raises(RequestError, match="Nothing was sent"):
             call()
     assert fake.seen == []
-    assert kept_local.embed(request).usage.fresh == TOKENS
+    assert becomes_local.embed(request).usage.fresh == TOKENS
 
 
 def test_the_budget_holds(library, fake):

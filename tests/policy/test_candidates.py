@@ -174,7 +174,7 @@ def test_when_only_unfunded_models_could_read_the_document_the_error_names_them(
 
 
 @pytest.mark.parametrize(
-    ("call", "word"), [({"needs": {"tools"}}, "tools"), ({"bound_to": "gemini"}, "gemini dialect")]
+    ("call", "word"), [({"needs": {"tools"}}, "tools"), ({"required_dialect": "gemini"}, "gemini dialect")]
 )
 def test_a_capability_that_nobody_has_is_a_typed_error_naming_it(call, word):
     fleet = FOUR
@@ -187,7 +187,7 @@ def test_a_capability_that_nobody_has_is_a_typed_error_naming_it(call, word):
 
 def test_a_request_that_one_dialect_alone_can_carry_goes_to_that_dialect():
     fleet = changed(FOUR, "p@b", provider=replace(FOUR.models["p@b"].provider, dialect="responses"))
-    decision = decide(fleet, CODE, bound_to="responses")
+    decision = decide(fleet, CODE, required_dialect="responses")
     assert (decision.model, decision.fallbacks) == ("p@b", ())
 
 

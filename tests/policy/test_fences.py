@@ -104,7 +104,7 @@ def test_a_vendor_holds_against_a_role_a_cooldown_and_a_named_model():
 
 def local_sessions():
     by_route = policy.with_pin(Session(), MIXED.models["ollama@qwen"])
-    return [by_route, policy.kept_local(Signals(pin="ollama@qwen"), MIXED, StateSnapshot())]
+    return [by_route, policy.becomes_local(Signals(pin="ollama@qwen"), MIXED, StateSnapshot())]
 
 
 @pytest.mark.parametrize("session", local_sessions(), ids=["route", "field"])
@@ -122,7 +122,7 @@ def test_a_session_kept_local_stays_local_or_is_refused_whatever_happens_to_its_
 
 def test_a_pin_to_a_model_that_its_local_provider_lacks_stays_local_with_no_stored_state():
     assert lineup(pin="ollama@gone") == ["ollama@qwen"]
-    assert policy.kept_local(Signals(pin="openai@sol"), MIXED, StateSnapshot()) is None
+    assert policy.becomes_local(Signals(pin="openai@sol"), MIXED, StateSnapshot()) is None
 
 
 def test_a_fenced_dispatcher_explains_no_command():

@@ -151,6 +151,15 @@ def test_the_top_model_is_billed_with_the_cache_it_would_have_had(previous, sign
     assert policy.top_cost(FOUR, Signals(**signals), previous, usage, now) == microdollars * 1_000
 
 
+def test_the_top_model_is_billed_at_the_prices_in_force_when_the_call_began():
+    listed = FOUR.models["p@s"].prices
+    fleet = changed(FOUR, "p@s", prices=replace(listed, changes=((100, listed.scaled(2)),)))
+    usage = Usage(fresh=11_000, output=100)
+    for started in (99, 101):
+        own_bill = fleet.models["p@s"].cost(usage, started)
+        assert policy.top_cost(fleet, Signals(), None, usage, 102, "p@s", started) == own_bill
+
+
 def test_the_top_model_is_never_a_pass_model_and_its_unknown_price_stays_unknown():
     assert policy.top_model(changed(FOUR, "p@s", tagged_pass=True)).name == "p@a"
     assert policy.top_model(registry()) is None

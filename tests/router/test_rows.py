@@ -26,7 +26,7 @@ def test_an_os_error_inside_the_router_is_not_taken_for_a_hang_up(rig, monkeypat
     def broken(*_, **__):
         raise OSError("no such file")
 
-    monkeypatch.setattr(judge, "local_verdict", broken)
+    monkeypatch.setattr(judge, "verdict_without_call", broken)
     router = rig()
     assert router.ask().status_code == 500
     assert (router.row().outcome, router.row().error) == ("error", "internal_error")

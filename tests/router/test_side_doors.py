@@ -11,7 +11,7 @@ from pointsman.dialects.messages.writer import Writer
 from pointsman.launch_api import LaunchOptions
 from pointsman.live_settings import LiveSettings
 from pointsman.money import Usage, nanos
-from pointsman.terms import LAUNCH_HEADER
+from pointsman.terms import KINDS, LAUNCH_HEADER
 from pointsman.testing import Fail, Say, Verbatim
 from tests.support.rig import configure, eventually, wire_request
 
@@ -102,6 +102,15 @@ async def test_a_hang_up_while_facts_are_fetched_gets_its_row(fake, monkeypatch)
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(router.complete(ASK), 0.01)
     assert [row.outcome for row in rows] == ["cancelled"]
+
+
+def test_a_call_that_a_rule_on_its_kind_sends_to_a_local_model_is_summarised_nowhere_else(load, fake):
+    rules = [{"when": {"kind": list(KINDS)}, "model": "home@llama"}]
+    router = load(rules=rules, policy={"overflow": "summarise"})
+    fake.script("llama", Fail(400, "This model's maximum context length is 4000 tokens."), Say("Done."))
+    turns = [{"role": role, "content": "A secret. " * 300} for role in ("user", "assistant") * 8]
+    router.complete({"messages": [*turns, *ASK["messages"]]})
+    assert set(fake.models_called) == {"llama"}
 
 
 def test_an_explanation_keeps_to_the_session_and_the_budget(load, fake):

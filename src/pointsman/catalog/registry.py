@@ -63,7 +63,7 @@ class Registry(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def tables(self) -> dict[Hashable, Any]:
-        """The cached results of `per_registry` functions. They are freed with the registry."""
+        """The cached results of `cached_per_registry` functions. They are freed with the registry."""
         return {}
 
     def find(self, name: str) -> Model | None:
@@ -91,7 +91,7 @@ class Registry(Struct, frozen=True, eq=False, dict=True):
         return next((target for pattern, target in self.aliases.items() if fnmatchcase(name, pattern)), None)
 
 
-def per_registry(build: Callable[[Registry, *Key], Table]) -> Callable[[Registry, *Key], Table]:
+def cached_per_registry(build: Callable[[Registry, *Key], Table]) -> Callable[[Registry, *Key], Table]:
     """Keeps a pure function's results on the registry that is its first argument. The others must be hashable."""
 
     @wraps(build)
@@ -108,7 +108,7 @@ def per_registry(build: Callable[[Registry, *Key], Table]) -> Callable[[Registry
     return look_up
 
 
-@per_registry
+@cached_per_registry
 def _merged(registry: Registry) -> Registry:
     models = {**registry.models, **registry.embedding_models}
     pools = {**registry.pools, **registry.embedding_pools}

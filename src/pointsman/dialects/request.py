@@ -127,7 +127,7 @@ class Turn(Struct, frozen=True, gc=False):
     """The message's members that have no neutral field, as one object."""
     effort: Effort | None = None
     """The effort from here on, where a Messages system message sets it."""
-    irregular: bool = False
+    needs_reencoding: bool = False
     """It came in a form that strict providers refuse, so its bytes cannot be forwarded."""
 
 

@@ -28,7 +28,7 @@ class Measure(Struct, frozen=True, gc=False):
 
     tokens: int
     needs: frozenset[Capability]
-    bound_to: str = ""
+    required_dialect: str = ""
     """The one dialect that can carry the request, if it holds something that no other has."""
     media_tokens: int = 0
     """The part of `tokens` that is attachments. Providers count those very differently, and this errs high."""
@@ -62,10 +62,10 @@ def measure(request: Request) -> Measure:
         chars += history.for_tools(request.tools, "size", lambda: _tool_chars(request.tools))
         forced = request.tool_choice and request.tool_choice.mode == "required"
         needs |= {"tools", "forced_tool"} if forced else {"tools"}
-    bound_to = request.dialect if tally.bound or is_bound(request) else ""
+    required_dialect = request.dialect if tally.bound or is_bound(request) else ""
     optional_needs = tally.needs and tally.needs - _needs(_attached_now(recent))
     tokens = _tokens(chars) + tally.media_tokens
-    return Measure(tokens, needs, bound_to, tally.media_tokens, optional_needs, hosted.needed_kinds(request))
+    return Measure(tokens, needs, required_dialect, tally.media_tokens, optional_needs, hosted.needed_kinds(request))
 
 
 def turn_tokens(turn: Turn) -> int:

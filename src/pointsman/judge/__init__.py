@@ -2,6 +2,6 @@
 
 from pointsman.judge.command import explain_command
 from pointsman.judge.protocol import Judge
-from pointsman.judge.selection import local_verdict, remote_verdict
+from pointsman.judge.selection import remote_verdict, verdict_without_call
 
-__all__ = ["Judge", "explain_command", "local_verdict", "remote_verdict"]
+__all__ = ["Judge", "explain_command", "remote_verdict", "verdict_without_call"]

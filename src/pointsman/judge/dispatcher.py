@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pointsman.catalog.model import Model
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.errors import PointsmanError, UpstreamError
 from pointsman.judge.calls import Calls, question, reply_text
 from pointsman.judge.secrets import redact
@@ -54,7 +54,7 @@ async def dispatch(models: Sequence[Model], words: str, skill: str, registry: Re
     return None
 
 
-@per_registry
+@cached_per_registry
 def _instructions(registry: Registry) -> str:
     tiers = by_tier(registry)
     return _INSTRUCTIONS.format(

@@ -22,7 +22,7 @@ from pointsman.verdict import Verdict
 log = logging.getLogger("pointsman")
 
 
-def local_verdict(
+def verdict_without_call(
     signals: Signals,
     judge_input: JudgeInput,
     registry: Registry,

@@ -120,7 +120,8 @@ class Ledger:
         if limits := budget.limits(config.budget, now, session):
             hold = self._spending.begin(request, now, session)
             hold.amount = spent
-            await asyncio.to_thread(self._admit, hold, amount and amount + spent, limits, config.ledger.enabled)
+            total = None if amount is None else amount + spent
+            await asyncio.to_thread(self._admit, hold, total, limits, config.ledger.enabled)
 
     @contextmanager
     def reading(self, settings: "LedgerSettings") -> Iterator[sqlite3.Connection]:

@@ -2,7 +2,7 @@
 
 from pointsman.policy import keep_warm
 from pointsman.policy.dial import DialStep, dial
-from pointsman.policy.fences import Fence, fence_for, kept_local, with_pin
+from pointsman.policy.fences import Fence, becomes_local, fence_for, with_pin
 from pointsman.policy.pins import AUTO_CHEAP_FIRST, AUTO_WORKING, PICKER
 from pointsman.policy.pipeline import decide, wants_verdict
 from pointsman.policy.pools import pool_of
@@ -19,6 +19,7 @@ __all__ = [
     "DialStep",
     "Fence",
     "Setting",
+    "becomes_local",
     "caution_for",
     "check_rules",
     "compare",
@@ -27,7 +28,6 @@ __all__ = [
     "effort_factor",
     "fence_for",
     "keep_warm",
-    "kept_local",
     "pool_of",
     "remember",
     "top_cost",

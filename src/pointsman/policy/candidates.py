@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.names import brand
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.policy import vendors
 from pointsman.policy.decision import Rejection
 from pointsman.policy.filters import FilterResult
@@ -28,7 +28,7 @@ class Pick(Struct, frozen=True, gc=False):
     rejected: tuple[Rejection, ...]
 
 
-@per_registry
+@cached_per_registry
 def pick(registry: Registry, filtered: FilterResult, lane: Lane, names: tuple[str, ...], asked_for: bool) -> Pick:
     """The first candidate that can take the call. `names` are the registered models that the judge proposes."""
     candidates = [*_proposed(filtered, lane, names, asked_for), *_lane_candidates(filtered, lane)]

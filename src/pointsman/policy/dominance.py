@@ -2,7 +2,7 @@
 
 from pointsman.catalog import names
 from pointsman.catalog.model import Model
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.money import Usage
 from pointsman.policy import settings
 from pointsman.policy.filters import FilterResult
@@ -23,7 +23,7 @@ def better_than(model: Model, filtered: FilterResult, tokens: int, now: float) -
     return None if best is model else best
 
 
-@per_registry
+@cached_per_registry
 def _stronger(registry: Registry, filtered: FilterResult, name: str) -> tuple[Model, ...]:
     """The models that are stronger and might be cheaper. One that holds a role is never replaced."""
     model = registry.models[name]

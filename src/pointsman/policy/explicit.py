@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.pools import Member
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.errors import RequestError
 from pointsman.policy import agents, efforts, pins, rules
 from pointsman.policy.decision import Inputs
@@ -104,7 +104,7 @@ def _steered(inputs: Inputs, choices: pins.Choices, requested_effort: efforts.Re
     return ExplicitChoices(requested_effort, reasons)
 
 
-@per_registry
+@cached_per_registry
 def _require_servable(registry: Registry, name: str, projects: rules.Sources) -> None:
     """Raises `RequestError` when no request for the model `name` could be served."""
     pins.check_chats(name, registry)

@@ -1,13 +1,13 @@
 """The models that may take over a call when its first model fails."""
 
 from pointsman.catalog.model import Model
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.policy.fences import Fence
 from pointsman.policy.filters import FilterResult, unfunded
 from pointsman.policy.ranking import UPWARD, in_order, selectable
 
 
-@per_registry
+@cached_per_registry
 def fallbacks(registry: Registry, filtered: FilterResult, fence: Fence, name: str, order: str) -> tuple[str, ...]:
     """Every model that may take over from `name`, in order. `order` is the policy's `fallback`."""
     first = registry.models[name]

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.providers import canonical
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.catalog.steering import Globs, denies, listed, matches
 from pointsman.errors import RequestError
 from pointsman.policy import pins, rules
 from pointsman.policy.decision import StateSnapshot
 from pointsman.signals.model import Signals
 from pointsman.state.values import Session
+from pointsman.terms import Kind
 
 _KEPT_LOCAL = "the session is kept on local models until its model is set again"
 _MOST_SHOWN = 3
@@ -63,8 +64,11 @@ class Fence(Struct, frozen=True, gc=False):
         return not self.objection(model)
 
 
-def fence_for(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> Fence:
-    """The fences of the configuration, the gateways, the project, the session and the request, together."""
+def fence_for(signals: Signals, registry: Registry, snapshot: StateSnapshot, kind: Kind | None = None) -> Fence:
+    """The fences of the configuration, the gateways, the project, the session and the request, together.
+
+    `kind` is the verdict's, once there is one: a rule on it may choose a local model.
+    """
     limits = _standing_limits(registry, rules.projects(snapshot))
     if signals.allow is not None or signals.deny:
         limits += (FenceSource("the `pointsman` field", signals.allow, signals.deny),)
@@ -72,7 +76,7 @@ def fence_for(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> 
         members = (name for name, model in registry.models.items() if Fence(vendor=session.vendor).allows(model))
         limits += (FenceSource("the session's vendor", tuple(members), ()),)
     vendor = signals.vendor or (session.vendor if session else "")
-    return Fence(limits, vendor and registry.vendor(vendor), _why_local(signals, registry, snapshot))
+    return Fence(limits, vendor and registry.vendor(vendor), _why_local(signals, registry, snapshot, kind))
 
 
 def with_pin(session: Session, model: Model | None, pool: str = "") -> Session:
@@ -83,7 +87,7 @@ def with_pin(session: Session, model: Model | None, pool: str = "") -> Session:
     return replace(session, model=pool or (model.name if model else "auto"), local=model is not None and model.local)
 
 
-def kept_local(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> Session | None:
+def becomes_local(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> Session | None:
     """The session to store when this request's pin is the first to make it local. None: nothing changes."""
     session = snapshot.session or Session()
     if session.local or not pins.choices(signals, registry, snapshot).local_pin:
@@ -97,18 +101,19 @@ def fenced_error(objections: Mapping[str, str]) -> RequestError:
     return RequestError(" ".join(["Nothing was sent.", *shown]), code="model_not_allowed")
 
 
-@per_registry
+@cached_per_registry
 def _standing_limits(registry: Registry, projects: rules.Sources) -> tuple[FenceSource, ...]:
     sources = rules.sources(registry, projects)
     return tuple(FenceSource(name, one.allow, one.deny) for name, one in sources if one.allow is not None or one.deny)
 
 
-def _why_local(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> str:
+def _why_local(signals: Signals, registry: Registry, snapshot: StateSnapshot, kind: Kind | None) -> str:
     choices = pins.choices(signals, registry, snapshot)
     if (snapshot.session and snapshot.session.local) or choices.local_pin:
         return _KEPT_LOCAL
-    # Those that are known before any judge is asked, the strongest first.
-    chosen = choices.named or choices.pinned or choices.asked
+    chosen = choices.named or choices.pinned or choices.asked  # The strongest first.
     if not (chosen or choices.tier):
         chosen = rules.ruling(signals, None, registry, snapshot).model
+        if kind and not (chosen and chosen.local):
+            chosen = rules.ruling(signals, kind, registry, snapshot).model
     return "a local model was chosen for this request" if chosen and chosen.local else ""

@@ -7,7 +7,7 @@ from msgspec import Struct
 from pointsman.catalog.model import Model
 from pointsman.catalog.names import brand
 from pointsman.catalog.quirks import HostedKind
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.errors import RequestError
 from pointsman.policy.decision import StateSnapshot
 from pointsman.policy.fences import Fence, fenced_error
@@ -34,7 +34,7 @@ class Requirements(Struct, frozen=True, gc=False):
     optional_needs: frozenset[Capability]
     hosted: frozenset[HostedKind]
     hosted_dialect: Dialect | None
-    bound_to: str
+    required_dialect: str
     billing: Billing | None
     vendor: str
     """Explicitly chosen, or empty."""
@@ -88,7 +88,7 @@ def filter_models(
         signals.optional_needs,
         signals.hosted,
         signals.hosted_dialect,
-        signals.bound_to,
+        signals.required_dialect,
         signals.billing,
         vendor,
         FAMILIES.get(signals.client, "") if policy.lane == "adaptive" else "",
@@ -113,12 +113,12 @@ def _too_small(signals: Signals, registry: Registry, learned: Mapping[str, int])
     return tuple((name, size) for name, size in windows if size and signals.tokens + min(room, size // 8) > size)
 
 
-@per_registry
+@cached_per_registry
 def _smallest_window(registry: Registry) -> int:
     return min((model.window for model in selectable(registry) if model.window), default=0)
 
 
-@per_registry
+@cached_per_registry
 def apply_filters(registry: Registry, requirements: Requirements) -> FilterResult:
     """Runs the filters in turn. Raises `RequestError` when a fence or a need leaves no model."""
     rejected = {model.name: "it is tagged pass" for model in registry.models.values() if model.tagged_pass}
@@ -179,8 +179,8 @@ def _missing(
         for kind in sorted(requirements.hosted)
         if not model.quirks.hosts(kind, own_dialect=own_dialect)
     ]
-    if requirements.bound_to and model.provider.dialect != requirements.bound_to:
-        missing.append(f"the {requirements.bound_to} dialect")
+    if requirements.required_dialect and model.provider.dialect != requirements.required_dialect:
+        missing.append(f"the {requirements.required_dialect} dialect")
     return missing
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.pools import Member
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.errors import RequestError
 from pointsman.policy.decision import StateSnapshot
 from pointsman.signals.model import Signals
@@ -60,7 +60,7 @@ def choices(signals: Signals, registry: Registry, snapshot: StateSnapshot) -> Ch
     return _choices(registry, signals.model, signals.agent_chose_model, signals.pin, session_pin, signals.asked_for)
 
 
-@per_registry
+@cached_per_registry
 def _choices(
     registry: Registry, model: str, agent_chose_model: bool, pin: str, session_pin: str, asked_for: str
 ) -> Choices:

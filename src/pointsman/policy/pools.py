@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.pools import Member, ranked
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.policy.decision import Inputs
 from pointsman.policy.fences import fence_for
 from pointsman.policy.filters import FilterResult
@@ -55,16 +55,19 @@ def serving_member(model: Model, filtered: FilterResult, inputs: Inputs) -> Mode
     return inputs.registry.models[deployments(model, filtered, inputs)[0]]
 
 
-@per_registry
-def _members(registry: Registry, name: str, by_twins: bool) -> tuple[Member, ...]:
-    """The model's peers in the first pool where it has some. With `by_twins`, else its twins that cost no more."""
+@cached_per_registry
+def _members(registry: Registry, name: str, across_providers: bool) -> tuple[Member, ...]:
+    """The model's peers in the first pool where it has some.
+
+    Failing that, and with `across_providers`, the same model wherever else it costs no more.
+    """
     for members in registry.pools.values():
         orders = [member.order for member in members if member.model == name]
         if len(peers := tuple(member for member in members if member.order in orders)) > 1:
             return peers
     model = registry.models[name]
     same = [twin for twin in twins(registry, model) if twin.payer == model.payer and _no_dearer(twin, model)]
-    return tuple(Member(twin.name) for twin in same) if by_twins and len(same) > 1 else ()
+    return tuple(Member(twin.name) for twin in same) if across_providers and len(same) > 1 else ()
 
 
 def _no_dearer(twin: Model, model: Model) -> bool:

@@ -6,7 +6,7 @@ import unicodedata
 from msgspec.structs import replace
 
 from pointsman.catalog import names, vendors
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.policy import rules
 from pointsman.policy.decision import StateSnapshot
 from pointsman.policy.ladder import is_side_call
@@ -70,7 +70,7 @@ def _plain(text: str) -> str:
     return _JOINER.sub(" ", _DECORATION.sub("", _folded(text))).strip()
 
 
-@per_registry
+@cached_per_registry
 def _names(registry: Registry) -> list[tuple[str, str]]:
     """Each way to name a model or a tier, longest first. A shared name means the strongest model that has it."""
     targets: dict[str, str] = {f"{word} model": tier for tier, words in _TIER_WORDS.items() for word in words}

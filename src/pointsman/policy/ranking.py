@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.names import base_name, brand
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.signals.clients import FAMILIES
 from pointsman.terms import TIERS, Effort, Kind, Payer, Tier
 
@@ -65,13 +65,13 @@ def one_lower(tiers: tuple[Tier, ...]) -> tuple[Tier, ...]:
     return tuple(dict.fromkeys([*(LOWER[tier] for tier in tiers), *tiers]))
 
 
-@per_registry
+@cached_per_registry
 def selectable(registry: Registry) -> tuple[Model, ...]:
     """The models that may be chosen automatically, in priority order."""
     return tuple(model for model in registry.models.values() if not model.tagged_pass)
 
 
-@per_registry
+@cached_per_registry
 def by_tier(registry: Registry) -> dict[Tier, tuple[Model, ...]]:
     """Each tier's selectable models, best first."""
     ranked = sorted(selectable(registry), key=_standing)
@@ -90,7 +90,7 @@ def twins(registry: Registry, model: Model) -> list[Model]:
     return [other for other in by_tier(registry)[model.tier] if base_name(other.base_id) == base]
 
 
-@per_registry
+@cached_per_registry
 def top_model(registry: Registry) -> Model | None:
     """The first model of the strongest tier: what savings are measured against."""
     return next(iter(registry.models.values() if registry.endpoint_mode else in_order(registry, TIERS)), None)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.pools import Member
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.catalog.steering import Conditions, Rule, Steering, listed
 from pointsman.errors import ConfigError, RequestError
 from pointsman.policy import ladder, pins
@@ -59,7 +59,7 @@ def caution_for(registry: Registry, policy: Policy, snapshot: StateSnapshot | No
     return _caution(registry, policy.caution, projects(snapshot) if snapshot else ())
 
 
-@per_registry
+@cached_per_registry
 def _caution(registry: Registry, own: float | None, files: Sources) -> float:
     nearer = (steering.caution for _, steering in files)
     further = (steering.caution for _, steering in sources(registry, ()))
@@ -111,7 +111,7 @@ def require_valid(registry: Registry, files: Sources) -> None:
         raise RequestError(f"Nothing was sent. In {error}.", code="bad_rule") from None
 
 
-@per_registry
+@cached_per_registry
 def _table(registry: Registry, files: Sources) -> tuple[tuple[Conditions, Ruling], ...]:
     """The rules that can be applied here. A gateway's may name a model that this router cannot use."""
     return tuple(

@@ -12,7 +12,7 @@ from msgspec import Struct
 from pointsman.catalog import names
 from pointsman.catalog.ability import OWN_BOARD, Ability, Figure, ability_of, independent
 from pointsman.catalog.model import Model
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.policy.ranking import selectable
 from pointsman.terms import EFFORTS, Effort
 
@@ -52,7 +52,7 @@ class Comparison(Struct, frozen=True, gc=False):
     """With `mean_points`, the same on the average board."""
     guess: bool = False
     """Some figure is an older model's, or a typical one."""
-    confirmed: bool = False
+    corroborated: bool = False
     """It rests on more than one board, or on the user's own figures."""
 
 
@@ -68,7 +68,7 @@ def allowance(caution: float) -> float:
     return ALLOWANCES[below] + share * (ALLOWANCES[above] - ALLOWANCES[below])
 
 
-@per_registry
+@cached_per_registry
 def ability(registry: Registry, name: str) -> Ability:
     """The user's own figures for a model, else the catalog's, unless `model_tag` has given it another tier."""
     model = registry.models[name]
@@ -87,7 +87,7 @@ def has_choice(registry: Registry) -> bool:
     )
 
 
-@per_registry
+@cached_per_registry
 def compare(registry: Registry, setting: Setting, reference: Setting) -> Comparison | None:
     """Compares a setting with a reference. None when no independent board has both.
 

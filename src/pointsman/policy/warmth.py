@@ -89,7 +89,7 @@ def remember(
     )
 
 
-def _usage_alone(
+def _usage_on_one_model(
     signals: Signals, previous: ConversationState | None, usage: Usage, now: float, cache_seconds: int
 ) -> Usage:
     """This call's tokens as they would fall had one model served the whole conversation, with no renewals."""
@@ -113,13 +113,23 @@ def _usage_alone(
 
 
 def top_cost(
-    registry: Registry, signals: Signals, previous: ConversationState | None, usage: Usage, now: float, served: str = ""
+    registry: Registry,
+    signals: Signals,
+    previous: ConversationState | None,
+    usage: Usage,
+    now: float,
+    served: str = "",
+    started: float | None = None,
 ) -> int | None:
-    """Returns what the top model would charge for this call, had it served the whole conversation. None: no price."""
+    """Returns what the top model would charge for this call, had it served the whole conversation. None: no price.
+
+    The prices are those in force at `started`, the start of the call.
+    """
     top = top_model(registry)
     if top is None or top.prices is None:
         return None
+    prices = top.prices.at(now if started is None else started)
     seconds = top.provider.cache_seconds
     if previous and previous.model == served == top.name and now - previous.at < seconds:
-        return top.prices.cost(usage)  # It did serve, so its cache hits are known and need no guess.
-    return top.prices.cost(_usage_alone(signals, previous, usage, now, seconds))
+        return prices.cost(usage)  # It did serve, so its cache hits are known and need no guess.
+    return prices.cost(_usage_on_one_model(signals, previous, usage, now, seconds))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from pointsman.catalog.model import Model
-from pointsman.catalog.registry import Registry, per_registry
+from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.policy import settings
 from pointsman.policy.candidates import Pick, pick
 from pointsman.policy.filters import FilterResult
@@ -38,7 +38,7 @@ class Options(Struct, frozen=True, eq=False):
     alternatives: tuple[tuple[Setting, Comparison], ...]
 
 
-@per_registry
+@cached_per_registry
 def options_for(registry: Registry, filtered: FilterResult, effort: Effort, fixed_effort: bool) -> Options:
     """Returns the settings open to a request. `effort` is the reference's: the user's, else the agent's default."""
     top = pick(registry, filtered, TOP, (), False)
@@ -62,7 +62,7 @@ def _strongest(registry: Registry, filtered: FilterResult, top: Pick, others: It
     return top
 
 
-@per_registry
+@cached_per_registry
 def working(registry: Registry, options: Options, points: float) -> Setting:
     """The cheapest setting that gives up no more than `points` against the reference."""
     accepts_loss = points > settings.allowance(DEFAULT_CAUTION)
@@ -70,7 +70,9 @@ def working(registry: Registry, options: Options, points: float) -> Setting:
     trusted = [
         (setting, against)
         for setting, against in options.alternatives
-        if accepts_loss or against.confirmed or registry.models[setting.model].tier in (*LARGE, options.top.model.tier)
+        if accepts_loss
+        or against.corroborated
+        or registry.models[setting.model].tier in (*LARGE, options.top.model.tier)
     ]
     return settings.cheapest_within(points, options.reference, trusted)
 

@@ -61,7 +61,8 @@ class RequestContext(Struct):
 
     def fence(self) -> Fence:
         """Returns the fences that every call made for this request must keep within."""
-        return fence_for(self.signals, self.settings.registry, self.snapshot or StateSnapshot())
+        kind = self.verdict.kind if self.verdict else None
+        return fence_for(self.signals, self.settings.registry, self.snapshot or StateSnapshot(), kind)
 
     async def reserve(self, model: Model | None = None, usage: Usage | None = None, spent: int = 0) -> None:
         """Reserves the cost of `usage` in the budgets until the row is written. Raises a 402 if one is used up."""

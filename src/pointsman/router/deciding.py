@@ -25,10 +25,10 @@ async def decide(context: RequestContext) -> Decision:
     current_signals = context.signals = policy.with_prompt_steering(
         context.signals, context.judge_input, registry, snapshot
     )
-    if not context.dry and policy.kept_local(current_signals, registry, snapshot):
+    if not context.dry and policy.becomes_local(current_signals, registry, snapshot):
         await asyncio.to_thread(engine.sessions.keep_local, current_signals)
     if policy.wants_verdict(current_signals, registry, parameters, snapshot):
-        context.verdict, asks_model = judge.local_verdict(
+        context.verdict, asks_model = judge.verdict_without_call(
             current_signals, context.judge_input, registry, parameters, snapshot, engine.judge
         )
         if asks_model:

@@ -166,4 +166,4 @@ def _is_repeatable(signals: Signals, served: RetryLoop, usage: Usage) -> bool:
     """
     assert served.attempt
     has_budget = served.overrides.quirks.thinking == "budget" and served.attempt.outbound.effort not in (None, "none")
-    return not (signals.bound_to or usage.iterations or has_budget)
+    return not (signals.required_dialect or usage.iterations or has_budget)

@@ -137,7 +137,7 @@ class RoutedRequest:
         if expanded:
             self._request = self._engine.conversations.read("responses", expanded)
         context.signals, context.judge_input = signals.read(self._request, self._headers)
-        context.signals = self._engine.sessions.with_root_session(context.signals)
+        context.signals = self._engine.sessions.with_top_level_session(context.signals)
         if provenance:
             context.inherited_fences = provenance.named_fences()
             context.signals = replace(context.signals, vendor=context.signals.vendor or provenance.vendor)
@@ -216,7 +216,7 @@ class RoutedRequest:
             payer="credits" if model.provider.gateway and request_signals.billing == "credits" else model.payer,
             usage=usage,
             top_model=top.name if top else "",
-            top_cost=policy.top_cost(registry, request_signals, before, usage, now, model.name),
+            top_cost=policy.top_cost(registry, request_signals, before, usage, now, model.name, served.started),
             first_token=self._first_token,
         )
 

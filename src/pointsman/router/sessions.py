@@ -43,7 +43,7 @@ class Sessions:
         """Returns the choices of a request's session. With no session, a conversation has its own once it has begun."""
         return self.choices.get(session_key(signals)) if signals.session or _has_begun(signals) else None
 
-    def with_root_session(self, signals: Signals) -> Signals:
+    def with_top_level_session(self, signals: Signals) -> Signals:
         """Returns a subagent's signals with the top-level agent's session, whose choices and fences it shares.
 
         opencode gives each subagent a session of its own, and a request names only the one above it.

@@ -70,7 +70,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     """The kinds of hosted tool that the call depends on."""
     hosted_dialect: Dialect | None = field(default=None, name="dialect")
     """The dialect in which it asks for those tools."""
-    bound_to: str = ""
+    required_dialect: str = field(default="", name="bound_to")
     """The one dialect that can carry this request, if it holds something that no other has."""
     tokens: int = 0
     """The estimated size of the input."""

@@ -68,7 +68,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         optional_needs=size.optional_needs,
         hosted=size.hosted,
         hosted_dialect=request.dialect if size.hosted else None,
-        bound_to=size.bound_to,
+        required_dialect=size.required_dialect,
         tokens=size.tokens,
         max_output=request.max_output,
         turn_count=len(request.turns),

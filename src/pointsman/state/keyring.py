@@ -9,7 +9,7 @@ _MAX_HELD = 10_000
 
 
 class Keyring:
-    """Spreads conversations over a provider's keys, and avoids the keys that have failed."""
+    """Uses a provider's keys in order, keeps each conversation on one, and avoids those that have failed."""
 
     def __init__(self) -> None:
         self._cooldowns = Cooldowns()

@@ -50,7 +50,7 @@ def decode_turns(raw: Raw, first: int) -> Transcript:
             last = turns[-1].parts if turns else None
             if last and type(last[-1]) is ToolCall:  # Some clients send each parallel call as a message.
                 last += turn.parts
-                turns[-1] = replace(turns[-1], irregular=True)
+                turns[-1] = replace(turns[-1], needs_reencoding=True)
             else:
                 turns.append(turn)
         elif role != "user":
@@ -138,7 +138,7 @@ def _result(message: wire.Message, index: int, unnamed: deque[str]) -> ToolResul
 
 def _assistant(message: wire.Message, index: int, unnamed: deque[str]) -> Turn:
     parts = _content(message, index)
-    irregular = message.tool_calls == []
+    needs_reencoding = message.tool_calls == []
     if message.refusal and not parts:
         parts.append(Text(message.refusal))
     call_seals: dict[str, Seal] = {}
@@ -149,11 +149,11 @@ def _assistant(message: wire.Message, index: int, unnamed: deque[str]) -> Turn:
         id = call.id
         if not id:
             unnamed.append(id := "call_" + ids.derive(index, len(parts)))
-            irregular |= not message.function_call
+            needs_reencoding |= not message.function_call
         seal = extra_seal(call.extra_content) if call.extra_content else call_seals.get(id)
         if function := call.function:
             given = function.arguments or "{}"
-            irregular |= not (function.arguments and isinstance(given, str))
+            needs_reencoding |= not (function.arguments and isinstance(given, str))
             arguments = given if isinstance(given, str) else encode(given).decode(errors="replace")
             parts.append(ToolCall(id, function.name, arguments, "", False, seal, lifetime(call.cache_control)))
         elif call.custom:
@@ -163,7 +163,7 @@ def _assistant(message: wire.Message, index: int, unnamed: deque[str]) -> Turn:
     origin = None
     if message.prefix or message.partial:
         origin = Foreign("chat", "message", Raw(encode({"prefix" if message.prefix else "partial": True})))
-    return Turn("assistant", parts, message.name or "", origin=origin, irregular=irregular)
+    return Turn("assistant", parts, message.name or "", origin=origin, needs_reencoding=needs_reencoding)
 
 
 def _reasoning(message: wire.Message, call_seals: dict[str, Seal]) -> list[Reasoning]:

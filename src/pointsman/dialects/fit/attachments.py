@@ -48,7 +48,7 @@ def fit_attachments(turn: Turn, rules: FitRules, notes: Notes, *, newest: bool) 
         if type(part) is not Media:
             return part
         part = _with_true_type(part)
-        worth_moving = rules.may_move and not (_is_refused(part, rules) or _is_odd_image(part, rules))
+        worth_moving = rules.may_hop and not (_is_refused(part, rules) or _is_odd_image(part, rules))
         if attached and not rules.native and (newest or worth_moving):
             unsupported.check_media(part, rules.dialect)
         if (attached and newest) or ((newest or rules.quirks.old_media) and _takes(part, turn.role, rules)):

@@ -180,7 +180,7 @@ class FittedConversation:
     def _is_miswritten(self, turns: list[Turn], found: Survey) -> bool:
         """Whether turns that needed no change were still written in a form that the target refuses."""
         rules = self._rules
-        if rules.quirks.plain_messages or any(turns[place].irregular for place in found.to_mend):
+        if rules.quirks.plain_messages or any(turns[place].needs_reencoding for place in found.to_mend):
             return True
         return FORWARDERS[rules.source].misplaces_reasoning(turns, rules.quirks, stored=rules.stores_items)
 

@@ -37,7 +37,7 @@ class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
     names: ToolNames
     reasoning: Hashable
     """What the fitting of earlier reasoning depends on."""
-    may_move: bool
+    may_hop: bool
     """The router chose the model, so an attachment that it cannot be sent is a reason to choose another."""
     needs_results: bool
     """Each tool call must be followed by its result, unless the provider holds earlier turns or lets tools run on."""
@@ -72,7 +72,7 @@ def rules_for(request: Request, target: Target, reasoning: Hashable) -> FitRules
         lacks=target.model.lacks,
         names=names,
         reasoning=reasoning,
-        may_move=request.model in AUTO,
+        may_hop=request.model in AUTO,
         needs_results=not (native and _answers_elsewhere(request)),
         tool_blocks=target.dialect != "converse" or _may_call(request),
         stores_items=native and request.extras.get("store") != _FALSE,

@@ -71,7 +71,7 @@ def survey(turns: list[Turn]) -> Survey:
                 found.marked = True
         if role == "system":
             found.to_fit.add(place)
-        elif answered != asked or role == previous or turn.irregular or not turn.parts:
+        elif answered != asked or role == previous or turn.needs_reencoding or not turn.parts:
             to_mend.add(place)
         answered = asked
         previous = role

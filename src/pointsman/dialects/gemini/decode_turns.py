@@ -101,7 +101,7 @@ def decode_turns(raw: Raw, first: int) -> Transcript:
         if role != "assistant":
             parts = calls.paired(found)
             ordered = results_first(parts)
-            turns.append(Turn(role, ordered, irregular=ordered != parts))
+            turns.append(Turn(role, ordered, needs_reencoding=ordered != parts))
         elif roles and roles[-1] == role:
             turns[-1].parts.extend(calls.paired(found))
             in_pieces.add(len(turns) - 1)

@@ -76,8 +76,8 @@ class _TurnBuilder:
             roles.append(turns[-1].role if turns else "system")
         return roles
 
-    def _mark_irregular(self) -> None:
-        self.turns[-1] = replace(self.turns[-1], irregular=True)
+    def _mark_for_reencoding(self) -> None:
+        self.turns[-1] = replace(self.turns[-1], needs_reencoding=True)
 
     def _foreign(self, item: Foreign, index: int) -> None:
         """Adds an item of a type that has no neutral form.
@@ -91,7 +91,7 @@ class _TurnBuilder:
         self._turn("user").extend(map(Text, texts))
         self._open = ""
         if b'"encrypted_content"' in bytes(item.raw):
-            self._mark_irregular()
+            self._mark_for_reencoding()
 
     def _turn(self, role: Literal["user", "assistant"]) -> list[Part]:
         if self._open != role:
@@ -126,7 +126,7 @@ class _TurnBuilder:
         seal = _take_call_seal(parts) if parts else None
         parts.append(ToolCall(id, item.name, arguments, item.namespace or "", custom, seal, item_id=item.id or ""))
         if not (custom or item.arguments):
-            self._mark_irregular()
+            self._mark_for_reencoding()
 
     def _result(self, item: _Item, index: int) -> None:
         if item.output == parsing.NULL:

@@ -237,13 +237,13 @@ class BaseRelay(ABC):
 
     def _check_answer(self) -> None:
         """Raises `UpstreamError` if a turn that ended without a call lacks what it should hold."""
-        check = self._empty_reply
+        empty_reply = self._empty_reply
         # In a forwarded stream the provider's own ending has gone out by now.
-        if self._reader.stopped_for_tool and check.may_call and (self._filters.rewrites or not self.started):
+        if self._reader.stopped_for_tool and empty_reply.may_call and (self._filters.rewrites or not self.started):
             raise UpstreamError(Failure("bad_generation", "The model stopped for a tool call, but none came.", 200))
         # Once reasoning has gone out, no other model can take over, and the caller sees what it would have directly.
-        answered = self._filters.has_answer or self.started or (self._filters.has_content and not check.may_call)
-        if not answered and check.is_fault(self.reported_usage, self._dialect):
+        answered = self._filters.has_answer or self.started or (self._filters.has_content and not empty_reply.may_call)
+        if not answered and empty_reply.is_fault(self.reported_usage, self._dialect):
             raise UpstreamError(Failure("bad_generation", "The model ended its turn with no answer.", 200, "empty"))
 
     def _new_writer(self) -> StreamWriter:

@@ -93,7 +93,7 @@ def _gather(run: list[Turn]) -> list[Turn]:
     for end in range(len(run), 1, -1):
         if any(type(part) is ToolResult for part in run[end - 1].parts):
             parts = results_first([part for turn in run[:end] for part in turn.parts])
-            return [Turn(run[0].role, parts, irregular=True), *run[end:]]
+            return [Turn(run[0].role, parts, needs_reencoding=True), *run[end:]]
     return run
 
 
