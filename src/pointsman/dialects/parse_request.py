@@ -64,18 +64,15 @@ def read_request(
 def check_json(texts: Iterable[bytes], level: int = 0) -> None:
     """Raises `RequestError` when a JSON text, which stands inside `level` brackets, is not UTF-8 or is too deep."""
     most = MAX_DEPTH - level
-    too_short = 2 * most
     doubtful = []
     try:
         for text in texts:
-            if (size := len(text)) > _WINDOW:
+            # Most are too short to be too deep, or have too few brackets, even with those in their strings.
+            if len(text) > _WINDOW or (len(text) > 2 * most and _openers(text) > most):
                 doubtful.append(text)
-                all(iterdecode((text[start : start + _WINDOW] for start in range(0, size, _WINDOW)), "utf-8"))
-                continue
-            text.decode()
-            # Most have too few brackets, even with those in their strings. `count` would take four times as long.
-            if size > too_short and size - len(text.replace(b"[", b"").replace(b"{", b"")) > most:
-                doubtful.append(text)
+                all(iterdecode((text[start : start + _WINDOW] for start in range(0, len(text), _WINDOW)), "utf-8"))
+            else:
+                text.decode()
     except UnicodeDecodeError:
         raise RequestError("The request body is not valid UTF-8.") from None
     if doubtful:
@@ -94,9 +91,11 @@ def without_history(request: Request) -> Request:
         return request
     echoed = request.fields.keys() - {"input", "tools"} if request.dialect == "responses" else ()
     fields = {name: request.fields[name].copy() for name in echoed}  # A slice would hold on to the whole body.
-    return replace(
-        request, turns=[request.turns[-1]] if request.turns else [], tools=[], hosted_tools=[], extras={}, fields=fields
-    )
+    return replace(request, turns=request.turns[-1:], tools=[], hosted_tools=[], extras={}, fields=fields)
+
+
+def _openers(text: bytes) -> int:
+    return len(text) - len(text.replace(b"[", b"").replace(b"{", b""))  # `count` takes four times as long.
 
 
 def _check_size(body: bytes) -> None:

@@ -57,8 +57,6 @@ class Attempt:
         """The headers of the provider's response, also of a refusal."""
         self.reply_headers = _NO_HEADERS
         """The provider's headers that are passed on to the caller."""
-        self.done = False
-        """Whether the last chunk has been given out."""
         self._caller_dialect = request.dialect
         self._http_request: HttpRequest | None = None
         self._first_chunk = b""
@@ -74,6 +72,11 @@ class Attempt:
     def made_progress(self) -> bool:
         """Whether a part of the reply has come that counts even if this attempt fails, as a batch of vectors does."""
         return False
+
+    @property
+    def done(self) -> bool:
+        """Whether the last chunk has been given out."""
+        return self._exhausted and not self._first_chunk
 
     async def open(
         self,
@@ -118,7 +121,6 @@ class Attempt:
             raise
         self._timeout = _CLOSING_SECONDS if self.relay.ended else timeouts.idle
         self._answering = True
-        self.done = self._exhausted and not self._first_chunk
 
     def __aiter__(self) -> Self:
         return self
@@ -130,7 +132,6 @@ class Attempt:
         """
         if chunk := self._first_chunk:
             self._first_chunk = b""
-            self.done = self._exhausted
             return chunk
         if self._exhausted:
             raise StopAsyncIteration
@@ -147,7 +148,6 @@ class Attempt:
                 raise
             chunk = self._failed(error)
         self._exhausted = True
-        self.done = True
         return chunk
 
     async def read_usage(self) -> None:

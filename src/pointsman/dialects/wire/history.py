@@ -93,8 +93,6 @@ class History(Sequence[Turn]):
     def __getitem__(self, place: int | slice) -> Turn | list[Turn]:
         if isinstance(place, slice):
             return [self[each] for each in range(len(self))[place]]
-        if -len(self.recent) <= place < 0:
-            return self.recent[place]
         place = range(len(self))[place]
         run = bisect_right(self._starts, place) - 1
         if run < 0:
