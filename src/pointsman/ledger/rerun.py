@@ -12,7 +12,7 @@ from pointsman.ledger.comparison import writes_cache
 from pointsman.ledger.record import asked_effort, is_agents
 from pointsman.ledger.row import AttemptRecord, Row
 from pointsman.money import Usage
-from pointsman.policy import decide, effort_factor, keep_warm, pool_of, remember, wants_verdict
+from pointsman.policy import as_served, decide, effort_factor, keep_warm, remember, wants_verdict
 from pointsman.policy.decision import Decision, StateSnapshot
 from pointsman.policy.ladder import repeats_prefix
 from pointsman.policy.warmth import LEAST_CACHED, warm_tokens
@@ -21,7 +21,6 @@ from pointsman.signals.model import Signals
 from pointsman.state.recent import Recent
 from pointsman.state.router_state import CONVERSATIONS
 from pointsman.state.values import ConversationState
-from pointsman.terms import Effort
 
 
 class RerunOutcome(Struct, frozen=True, gc=False):
@@ -65,29 +64,22 @@ class Rerun:
         # A model that failed on this request would fail again, and be rescued as it was.
         repeats = decision.model == recorded.model or _failed(row, decision.model)
         served = (models.get(row.model) if repeats else None) or models[decision.model]
-        decision = self._as_served(decision, served.name)
-        recorded = self._as_served(recorded, row.model)
         before = snapshot.conversation
         usage = row.usage
         departs = decision.model != recorded.model or decision.effort != recorded.effort
         if not repeats or simulated or served.name != (row.model or served.name):
             usage = _usage(row, models.get(row.model), was, served, before, snapshot.now)
             departs = True
+        sent = as_served(decision, served.name, self._registry, self._policy)
+        was_sent = as_served(recorded, row.model, self._registry, self._policy)
         ended = row.at + row.seconds
         if departs and row.model:
-            after = remember(before, signals, verdict, decision, served, usage, ended, started=row.at)
+            after = remember(before, signals, verdict, sent, served, usage, ended, started=row.at)
             if after:
                 self._simulated.put(signals.conversation, after)
-        factor = _effort_change(self._registry, row, recorded, decision, served) if departs else 1
+        factor = _effort_change(self._registry, row, was_sent, sent, served) if departs else 1
         cost = _bill(row, models, None if repeats and not row.model else served, usage, factor, repeats, judged)
         return RerunOutcome(decision, served.name, cost, judged and verdict is None)
-
-    def _as_served(self, decision: Decision, served: str) -> Decision:
-        """Returns the decision without a fallback's effort if another member of its pool served, as chosen."""
-        if served == decision.model or served not in self._registry.models:
-            return decision
-        is_member = decision.model in pool_of(self._registry, self._policy, served)
-        return replace(decision, fallback_effort=None) if is_member else decision
 
     def renew(self, row: Row) -> int | None:
         """Returns what a recorded renewal would cost on its conversation's model, whose cache it then keeps."""
@@ -106,12 +98,8 @@ def _effort_change(registry: Registry, row: Row, recorded: Decision, decision: D
     if not (old and is_agents(row.signals)):
         return 1
     asked = asked_effort(row.signals)
-    before = effort_factor(registry, old, _effort_on(old, recorded) or asked)
-    return effort_factor(registry, new, _effort_on(new, decision) or asked) / before
-
-
-def _effort_on(model: Model, decision: Decision) -> Effort | None:
-    return (model.name != decision.model and decision.fallback_effort) or decision.effort
+    before = effort_factor(registry, old, recorded.effort or asked)
+    return effort_factor(registry, new, decision.effort or asked) / before
 
 
 def _failed(row: Row, name: str) -> bool:

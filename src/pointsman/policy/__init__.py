@@ -5,7 +5,7 @@ from pointsman.policy.dial import DialStep, dial
 from pointsman.policy.fences import Fence, becomes_local, fence_for, with_pin
 from pointsman.policy.pins import AUTO_CHEAP_FIRST, AUTO_WORKING, PICKER
 from pointsman.policy.pipeline import decide, wants_verdict
-from pointsman.policy.pools import pool_of
+from pointsman.policy.pools import as_served, pool_of
 from pointsman.policy.prompt_steering import with_prompt_steering
 from pointsman.policy.ranking import top_model, top_model_for
 from pointsman.policy.rules import caution_for, check_rules
@@ -19,6 +19,7 @@ __all__ = [
     "DialStep",
     "Fence",
     "Setting",
+    "as_served",
     "becomes_local",
     "caution_for",
     "check_rules",

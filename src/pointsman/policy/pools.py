@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from pointsman.catalog.model import Model
 from pointsman.catalog.pools import Member, ranked
 from pointsman.catalog.registry import Registry, cached_per_registry
-from pointsman.policy.decision import Inputs
+from pointsman.policy.decision import Decision, Inputs
 from pointsman.policy.fences import fence_for
 from pointsman.policy.filters import FilterResult
 from pointsman.policy.ranking import twins
@@ -48,6 +50,18 @@ def deployments(model: Model, filtered: FilterResult, inputs: Inputs) -> list[st
 def pool_of(registry: Registry, policy: Policy, name: str) -> frozenset[str]:
     """The names of the members of this model's pool, itself among them. Empty when it is in none."""
     return frozenset(member.model for member in _members(registry, name, policy.lane == "adaptive"))
+
+
+def as_served(decision: Decision, served: str, registry: Registry, policy: Policy) -> Decision:
+    """Returns the decision with the effort that the model `served` is asked for.
+
+    The chosen model and the other members of its pool get the chosen effort. Any other gets the fallback's.
+    """
+    if served == decision.model or not decision.fallback_effort:
+        return decision
+    if decision.model in registry.models and served in pool_of(registry, policy, decision.model):
+        return decision
+    return replace(decision, effort=decision.fallback_effort)
 
 
 def serving_member(model: Model, filtered: FilterResult, inputs: Inputs) -> Model:

@@ -54,7 +54,7 @@ def remember(
 ) -> ConversationState | None:
     """The conversation after this call. A call on the side leaves it as it was.
 
-    A cache's lifetime runs from `started`, the start of the call.
+    `decision` is `as_served`. A cache's lifetime runs from `started`, the start of the call.
     """
     if is_side_call(signals):
         return previous
@@ -66,7 +66,7 @@ def remember(
         if name != served.name and now < warmth.until and warmth.tokens < 2 * usage.input
     }
     rescued = served.name != decision.model
-    effort = (rescued and decision.fallback_effort) or decision.effort
+    effort = decision.effort
     if cached := cached_tokens(served, usage):
         seconds = lifetime(served, usage)
         warm[served.name] = Warmth(cached, (now if started is None else started) + seconds, effort, seconds)

@@ -13,7 +13,7 @@ from pointsman.dialects.wire.usage import gateway_cost
 from pointsman.errors import Failure, Untranslatable, UpstreamError
 from pointsman.ledger.row import QUOTE, AttemptRecord, Job
 from pointsman.money import Usage
-from pointsman.policy import pool_of
+from pointsman.policy import as_served, pool_of
 from pointsman.policy.decision import Decision
 from pointsman.policy.warmth import warm_tokens
 from pointsman.presets import Policy
@@ -35,7 +35,7 @@ from pointsman.router.agent_login import AgentLogin
 from pointsman.router.context import RequestContext
 from pointsman.shrink import Shrunk
 from pointsman.state.router_state import RequestOverrides
-from pointsman.terms import Billing, Effort
+from pointsman.terms import Billing
 from pointsman.upstream import Attempt
 
 Shrinker: TypeAlias = Callable[[Request, Shrink, Model], Awaitable[Shrunk | None]]
@@ -127,10 +127,9 @@ class RetryLoop:
         return request
 
     @property
-    def effort(self) -> Effort | None:
-        """The effort that the present model is asked for."""
-        decision = self._decision
-        return decision.effort if self._is_as_chosen() else decision.fallback_effort or decision.effort
+    def decision(self) -> Decision:
+        """The decision, with the effort that the present model is asked for."""
+        return as_served(self._decision, self.model.name, self._context.settings.registry, self._policy)
 
     @property
     def started(self) -> float:
@@ -199,23 +198,20 @@ class RetryLoop:
             return frozenset(decision.fallbacks)
         return pool_of(self._context.settings.registry, self._policy, decision.model)
 
-    def _is_as_chosen(self) -> bool:
-        """Whether the present model is the chosen one, on any of its deployments."""
-        return self.model.name == self._decision.model or self.model.name in self._pool()
-
     def _target(self) -> Target:
         model = self.model
-        decision = self._decision
+        decision = self.decision
         signals = self._context.signals
+        as_chosen = model.name == decision.model or model.name in self._pool()
         return Target(
             model,
             self.overrides.quirks,
             issuer=f"{model.provider.base_url}#{self._key_index}",
-            effort=self.effort,
+            effort=decision.effort,
             effort_changes=decision.effort_changes if model.name == decision.model else (),
             max_output=self.overrides.max_output,
             strip_seals=self.overrides.strip_seals,
-            extra_instructions=decision.note if self._is_as_chosen() else "",
+            extra_instructions=decision.note if as_chosen else "",
             billing=_billing(model, signals.billing),
             conversation=signals.conversation if signals.session else "",
         )

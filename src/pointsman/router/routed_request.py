@@ -200,9 +200,8 @@ class RoutedRequest:
         registry = context.settings.registry
         before = context.snapshot.conversation
         now = context.engine.clock.now()
-        decision = replace(context.decision, fallback_effort=served.effort)
         if after := policy.remember(
-            before, request_signals, context.verdict, decision, model, usage, now, served.started
+            before, request_signals, context.verdict, served.decision, model, usage, now, served.started
         ):
             context.engine.sessions.remember(request_signals, after)
         if self._renewals and self._to_renew and error is None:
