@@ -55,5 +55,5 @@ def test_at_a_terminal_it_serves_a_filled_page_until_interrupted(home, scratch, 
             demo.send_signal(signal.SIGINT)
         assert demo.wait() == 0
     assert "simulated" in said.splitlines()[0] and "simulated" in state["notice"]
-    assert calls["count"] >= 50 and len(spend["chart"]["points"]) > 1
+    assert calls["count"] >= 50 and len(spend["chart"]["points"]) >= 20
     assert (home.exists(), os.listdir(scratch)) == (False, [])

@@ -66,7 +66,7 @@ def _print_scenes(notice: str, played: Sequence[tuple["Scene", "Row"]], link: st
     out.print(f"\nAt the simulated prices these cost {usd(cost)}, against {usd(top)} on the top model.")
     out.print("For real models, set a provider's key and run `pointsman serve` or `pointsman run claude`.\n")
     if link:
-        out.print(f"The page, with a simulated hour of traffic: {link}", style="bold")
+        out.print(f"The page, with a simulated day of traffic: {link}", style="bold")
         out.print("Ctrl-C stops the demo.")
     else:
         out.print("`pointsman demo --serve` keeps the page up.")

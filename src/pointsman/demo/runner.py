@@ -56,7 +56,7 @@ class DemoRunner:
         return self._rows.get(timeout=_TIMEOUT)
 
     def fill_history(self) -> None:
-        """Sends the everyday requests of the simulated past hour."""
+        """Sends the everyday requests of the simulated past day."""
         clock = self._simulation.clock
         for index, scene in enumerate(islice(self._everyday, _PAST_REQUESTS)):
             self.play(scene)

@@ -10,8 +10,8 @@ from pointsman.router.clock import Clock
 from pointsman.terms import Dialect
 from pointsman.testing import Fail, FakeProvider, Received, Say
 
-HISTORY = 3400.0
-"""The demo begins this many seconds in the past, so that the page's charts have something to show."""
+HISTORY = 23 * 3600.0
+"""The demo begins this many seconds in the past, so that it fills the day that the page opens on."""
 WINDOW = 200_000
 
 _PROVIDERS: dict[str, Dialect] = {"sim-north": "messages", "sim-east": "responses", "sim-west": "gemini"}
