@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -40,6 +41,13 @@ def home(tmp_path, monkeypatch, request):
             "pointsman.upstream.clouds.chains.fetch", lambda _: pytest.fail("a real credential chain was asked")
         )
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def one_day():
+    """Waits out the last seconds before midnight UTC, so that no daily budget is renewed in the middle of a test."""
+    if (left := -time.time() % 86_400) < 30:
+        time.sleep(left)
 
 
 @pytest.fixture

@@ -15,6 +15,11 @@ FACTS = {"window": 100_000, "price_in": 1, "price_out": 2}
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
 
 
+@pytest.fixture(autouse=True)
+def fresh_catalog(monkeypatch):
+    monkeypatch.setattr("pointsman.cli.doctor.catalog.STALE_DAYS", 10**6)
+
+
 @pytest.fixture
 def lab():
     with CheckingProvider() as vendor:

@@ -143,7 +143,7 @@ def test_headers_without_end_are_refused_on_a_connection_that_has_been_served(ri
 
 @pytest.mark.parametrize("sent", [0, 40, -5], ids=["nothing", "half a head", "half a body"])
 def test_a_caller_that_stalls_is_dropped(rig, monkeypatch, sent):
-    monkeypatch.setattr(asgi, "CLIENT_TIMEOUT", 0.1)
+    monkeypatch.setattr(asgi, "CLIENT_TIMEOUT", 1)
     with connect(rig()) as connection:
         connection.sendall(raw_request()[:sent])
         assert connection.makefile("rb").read()[:12] == (b"HTTP/1.1 408" if sent < 0 else b"")

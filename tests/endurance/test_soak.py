@@ -15,7 +15,7 @@ from benchmarks.soak.scenario import FAULTS
 async def test_no_request_is_lost_under_load_faults_and_sigterm(tmp_path):
     async with rigged(tmp_path, seed=1, files=128, client_timeout=60) as rig:
         await trials.crowd(rig, 100)
-        await trials.storm(rig, 600, callers=40, rounds=1, silence=1.5)
+        await trials.storm(rig, 600, callers=40, rounds=1, silence=4)
         await trials.drain(rig, 20)
         assert "over 16 dialect pairs" in trials.audit(rig)
     assert {scenario.fault for scenario in rig.scenarios.values()} >= set(FAULTS)

@@ -3,12 +3,13 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 import psycopg
+
+from tests.support.rig import free_port
 
 PASSWORD = "database-secret-4242"
 
@@ -24,9 +25,6 @@ class Postgres:
         self._programs, self._durable = programs, durable
         self._names = itertools.count()
         self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # It refuses to run as root.
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self._port = listener.getsockname()[1]
-        self._url = f"postgresql://gateway:{PASSWORD}@127.0.0.1:{self._port}/postgres"
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="pointsman-postgres-"))
@@ -37,6 +35,8 @@ class Postgres:
             except OSError:  # This is a user namespace with no other user, so root takes another name in a new one.
                 self._user, self._wrapper = None, ["unshare", "--map-user=nobody"]
         self._run("initdb", "-D", "data", "-U", "gateway", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        self._port = free_port()
+        self._url = f"postgresql://gateway:{PASSWORD}@127.0.0.1:{self._port}/postgres"
         settings = f"port = {self._port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
         with open(self._folder / "data" / "postgresql.conf", "a") as file:
             file.write(settings + ("" if self._durable else "fsync = off\n"))

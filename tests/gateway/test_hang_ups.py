@@ -196,8 +196,10 @@ def test_a_silent_provider_has_its_caller_kept_alive(gateway, fake, pause, monke
 
 
 def test_a_failure_after_the_head_is_told_in_the_gateways_words(gateway, fake, monkeypatch):
+    head_came = threading.Event()
+
     async def late(step, request, send):
-        await asyncio.sleep(0.2)
+        assert await asyncio.to_thread(head_came.wait, 20)
         await send_reply(step, request, send)
 
     send_reply = provider.send_reply
@@ -205,7 +207,10 @@ def test_a_failure_after_the_head_is_told_in_the_gateways_words(gateway, fake, m
     monkeypatch.setattr("pointsman.web.responder.KEEP_ALIVE_SECONDS", 0.01)
     gw = gateway()
     fake.script(BIG, Fail(500, f"{BIG} crashed in the operator's project"))
-    reply = gw.ask(stream=True)
+    path, body = wire_request("chat", model="big", stream=True)
+    with gw.http.stream("POST", path, json=body) as reply:
+        head_came.set()
+        reply.read()
     assert (reply.status_code, gw.balance()) == (200, 10 * NANO)
     assert "The provider of big failed" in reply.text
     assert "operator" not in reply.text

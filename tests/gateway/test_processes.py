@@ -88,8 +88,8 @@ async def test_500_calls_with_money_for_50_while_a_gateway_is_killed(start, fake
         crowd = asyncio.create_task(call_all([it.url for it in (victim, *others)] * (250 if others else 500), key))
         await asyncio.to_thread(eventually, lambda: len(database.read(reports.usage)) > 5)
         victim.kill()
-        replies = await crowd + await doomed
         assert nanos(database.read(reports.one_org, "acme")["held_usd"]) >= 5 * COST
+        replies = await crowd + await doomed
         assert database.read(reconcile)["problems"] == []
 
         await Meter(database, lambda: time.time() + batch.LEASE_SECONDS + 1).renew_holds()

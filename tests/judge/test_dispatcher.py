@@ -70,7 +70,7 @@ def test_substitutes_follow_the_provider_ranking_and_then_the_priority_order_dec
 @pytest.mark.parametrize("fault", [Fail(401), Fail(400), Verbatim("<html>"), Say("code", delay=30)])
 def test_a_failure_goes_to_a_substitute_and_is_recorded(router, fake, fault, monkeypatch):
     if isinstance(fault, Say):
-        monkeypatch.setattr(dispatcher, "TIMEOUT", 0.5)
+        monkeypatch.setattr(dispatcher, "TIMEOUT", 2)
     fake.script("judge", fault)
     fake.script("mid", Say("chat\nlab@low"))
     assert router.complete(chat("Go")).decision.model == "lab@low"

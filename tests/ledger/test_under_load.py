@@ -24,6 +24,8 @@ DIME = {"model": "lab@big", "messages": [{"role": "user", "content": "word " * 1
 FORKS = """
 import json, os, sys
 from pointsman import PointsmanError, Router
+from pointsman.ledger import store
+store.LOCK_WAIT = 60
 config, request = json.load(sys.stdin)
 for _ in range(10):
     if not os.fork():

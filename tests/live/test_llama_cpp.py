@@ -8,7 +8,7 @@ import httpx2
 import pytest
 
 from tests.router.test_tiers import history
-from tests.support.rig import dead_url, eventually
+from tests.support.rig import dead_url, eventually, free_port
 
 pytestmark = pytest.mark.live
 PROGRAM, WEIGHTS = os.environ.get("POINTSMAN_TEST_LLAMA"), os.environ.get("POINTSMAN_TEST_GGUF")
@@ -17,7 +17,7 @@ FRANCE = "What is the capital of France?"
 
 @contextmanager
 def llama(window, *options):
-    url = dead_url()
+    url = f"http://127.0.0.1:{free_port()}/v1"
     arguments = [
         "-m",
         WEIGHTS,

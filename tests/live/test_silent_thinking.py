@@ -19,7 +19,7 @@ from pointsman.web.serving import serving
 from tests.live.agent_rig import WINDOW, Model
 from tests.live.isolation import isolated
 from tests.live.test_agents import AGENTS, DONE, TASK, TOOL_USERS, machine_for
-from tests.support.rig import eventually
+from tests.support.rig import eventually, free_port
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(600)]
 
@@ -46,8 +46,7 @@ def accepts(port):
 @contextmanager
 def behind_nginx(folder):
     """Runs a router that the launcher finds only at the address of an nginx with default settings."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with serving(RouterApp(Engine(ConfigSource(None)), router_token())) as origin:
         (folder / "nginx.conf").write_text(NGINX.replace("PORT", str(port)).replace("ORIGIN", origin))
         command = ["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf", "-g", "master_process off;"]

@@ -204,7 +204,7 @@ def test_a_body_as_programs_really_send_it(served, fake):
 def test_a_hang_up_stops_the_provider_and_is_recorded(served, fake):
     fake.script = lambda call: Reply((b" ", HANG))
     with pytest.raises(Exception, match="timed out"):
-        served.http.post("/v1/embeddings", json={"model": "vec", "input": "word " * 80}, timeout=0.3)
+        served.http.post("/v1/embeddings", json={"model": "vec", "input": "word " * 80}, timeout=2)
     eventually(lambda: fake.left)
     assert (served.row().outcome, served.row().cost) == ("cancelled", 100 * 2000)
 

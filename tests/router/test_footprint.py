@@ -29,7 +29,7 @@ def run_of(router, dialect, body):
 async def router(fake):
     config = {"providers": {"lab": fake.provider()}, "models": ["lab@a", "lab@b"]}
     async with AsyncRouter.load(
-        config | {"model_tag": {"lab@a": "A", "lab@b": "A"}, "timeouts": {"idle": 0.5}}
+        config | {"model_tag": {"lab@a": "A", "lab@b": "A"}, "timeouts": {"idle": 0.5, "first_token": 20}}
     ) as router:
         yield router
 

@@ -126,8 +126,10 @@ async def test_the_async_router_is_the_same_awaited(config, fake):
         assert (await router.decide(HELLO)).model == (await router.complete(HELLO)).decision.model
         assert text_of([event async for event in router.stream(HELLO)]) == "Hello from the fake provider."
         fake.script("a", Say("Late", delay=3600))
+        late = asyncio.create_task(router.complete(HELLO))
+        await asyncio.to_thread(eventually, lambda: len(fake.received) == 3)
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(router.complete(HELLO), 0.5)
+            await asyncio.wait_for(late, 0.01)
         await asyncio.to_thread(eventually, lambda: fake.received[-1].hung_up)
 
 

@@ -17,7 +17,9 @@ from pointsman.testing import Fail, Say
 from pointsman.web.serving import serving
 from tests.support.rig import TOKEN, eventually
 
-LIFETIME = 1
+LIFETIME = 10
+INTERVAL = 1
+"""Seconds between renewals. It is far inside the lifetime, so that a late timer still finds the cache warm."""
 AGENT = {"user-agent": "claude-cli/2.1.358 (external, cli)", "x-claude-code-session-id": "work"}
 BODY = {
     "model": "auto",
@@ -38,7 +40,7 @@ READ = Say("D", usage=Usage(cache_read=100_000, output=1))
 
 
 class Server:
-    """A router on the real clock, whose provider's cache lasts a second."""
+    """A router on the real clock, whose provider's cache is short-lived."""
 
     def __init__(self, stack, fake, home, provider=(), **settings):
         home.mkdir(exist_ok=True)
@@ -63,14 +65,15 @@ class Server:
 
 
 @pytest.fixture
-def server(fake, home):
+def server(fake, home, monkeypatch):
+    monkeypatch.setattr("pointsman.policy.keep_warm.RENEW_AT", INTERVAL / LIFETIME)
     fake.script("claude-opus-5-5", WRITTEN, READ)
     with ExitStack() as stack:
         yield lambda **settings: Server(stack, fake, home, **settings)
 
 
 def pause():
-    time.sleep(1.3 * LIFETIME)
+    time.sleep(1.3 * INTERVAL)
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -1,5 +1,6 @@
 """A router on a real socket, in front of a fake provider, on a fake clock."""
 
+import atexit
 import json
 import socket
 import time
@@ -18,9 +19,18 @@ THREE = {"one@a": "A", "two@b": "A", "three@c": "A"}
 
 
 def dead_url():
-    """A loopback port that was free a moment ago, and refuses connections."""
+    """A loopback port that refuses connections. An idle connection holds it, so that no other server can take it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        address = listener.getsockname()
+        for end in socket.create_connection(address), listener.accept()[0]:
+            atexit.register(end.close)
+    return f"http://127.0.0.1:{address[1]}/v1"
+
+
+def free_port():
+    """A loopback port that was free a moment ago."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def eventually(condition):

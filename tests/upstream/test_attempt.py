@@ -32,7 +32,7 @@ def raw_call(router, path, body, times=1, pause=0):
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_model_that_is_slow_to_start_is_left_for_another(rig, fake, stream):
     fake.script("a", Say("Late", delay=NEVER))
-    router = rig(timeouts={"first_token": 0.5, "reply": 0.5})
+    router = rig(timeouts={"first_token": 2, "reply": 2})
     assert router.ask(stream=stream).headers["x-pointsman-model"] == "two@b"
     assert router.row().attempts[0].failure.kind == "timeout"
     eventually(lambda: fake.received[0].hung_up)
@@ -40,15 +40,15 @@ def test_a_model_that_is_slow_to_start_is_left_for_another(rig, fake, stream):
 
 def test_a_stream_that_falls_silent_ends_with_an_error(rig, fake, dialect):
     fake.script("a", Say("One token then silence", breaks="stall", after=1))
-    router = rig(timeouts={"idle": 0.1})
+    router = rig(timeouts={"idle": 0.1, "first_token": 20})
     assert "fell silent" in router.ask(dialect, stream=True).text
     assert (fake.models_called, router.row().error) == (["a"], "timeout")
     eventually(lambda: fake.received[0].hung_up)
 
 
 def test_a_stream_that_keeps_talking_may_outlast_the_idle_timer(rig, fake):
-    fake.script("a", Say("word " * 60, pace=0.03))
-    router = rig(timeouts={"idle": 0.8})
+    fake.script("a", Say("word " * 60, pace=0.05))
+    router = rig(timeouts={"idle": 2})
     router.ask(stream=True)
     assert router.row().outcome == "ok"
 

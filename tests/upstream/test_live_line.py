@@ -139,10 +139,19 @@ def test_the_line_is_kept_alive_during_a_recovery_wait(rig, fake, quick):
         assert b"last" in b"".join(reads)
 
 
-def test_a_failure_after_the_head_is_an_error_event(front, fake, quick, dialect):
-    fake.default = Say("Never", delay=0.1, breaks="cut")
-    server, _, model = front()
-    reply = server.ask(dialect, model=model, stream=True)
+def test_a_failure_after_the_head_is_an_error_event(front, quick, dialect):
+    head_came = threading.Event()
+
+    async def parts():
+        assert await asyncio.to_thread(head_came.wait, 20)
+        yield b'data: {"choices":[{"index":0,"delta":{"role":"assistant"}}]}\n\n'
+
+    with provider_of(parts) as url:
+        server, _, model = front(providers={"lab": {"base_url": url, "local": False}})
+        path, body = wire_request(dialect, model=model, stream=True)
+        with server.http.stream("POST", path, json=body) as reply:
+            head_came.set()
+            reply.read()
     reader = CODECS[dialect].stream_reader()
     payloads = sse.payloads(reply.content) + [line for line in reply.content.splitlines() if line.startswith(b"{")]
     assert reply.status_code == 200
