@@ -17,6 +17,7 @@ from pointsman.signals.model import Signals
 from tests.policy.fleet import decide, judged, said
 
 OPUS, SONNET, HAIKU = agent.CLAUDE
+OLDER_OPUS = "anthropic@claude-opus-5"
 ASTRA, SOL, LUNA = "openai@gpt-6.3-astra", "openai@gpt-6.2-sol", "openai@gpt-6-luna"
 PRO, FLASH, LITE = "gemini@gemini-3.1-pro-preview", "gemini@gemini-3.8-flash", "gemini@gemini-3.5-flash-lite"
 fleet_of = cache(lambda *models: agent.registry_of(models))
@@ -285,3 +286,37 @@ def test_behind_a_gateway_adaptive_assumes_no_default_vendor(preset, assumed):
 @pytest.mark.parametrize("caution", [1, 0.5, 0.25])
 def test_a_weaker_and_dearer_model_at_the_top_of_the_list_lowers_nothing(first, caution):
     assert setting(fleet_of(first, *agent.CLAUDE), caution) == setting(CLAUDE, caution)
+
+
+def taken_over(session, model, *, rescued):
+    """Leaves the conversation on another model, as a hop or a cooldown does."""
+    last = session.conversation
+    session.conversation = replace(last, model=model, rescued=rescued, warm={**last.warm, model: last.warm[last.model]})
+
+
+def beside_opus(model, solved):
+    """A conversation on Opus, which solves 60 tasks in a hundred, with one other model that costs the same."""
+    info = {
+        name: {"measured": [{"effort": "high", "solved": score, "cost": 3}]}
+        for name, score in ((OPUS, 60), (model, solved))
+    }
+    session = Agent(fleet=configured(models=[OPUS, model], model_info=info))
+    assert session.say("Add a --verbose flag to the importer") == (OPUS, "high")
+    assert session.decision.basis == "working"
+    return session
+
+
+@pytest.mark.parametrize("rescued", [False, True])
+@pytest.mark.parametrize("weaker", [SONNET, OLDER_OPUS])
+def test_neither_a_warm_cache_nor_signed_reasoning_keeps_a_weaker_stand_in(weaker, rescued):
+    session = beside_opus(weaker, solved=50)
+    taken_over(session, weaker, rescued=rescued)
+    assert session.step() == (OPUS, "high")
+    taken_over(session, weaker, rescued=rescued)
+    assert session.say("Now add a --quiet flag too") == (OPUS, "high")
+
+
+def test_a_stand_in_that_is_as_good_keeps_the_whole_loop_that_continues_its_signed_reasoning():
+    session = beside_opus(OLDER_OPUS, solved=59.5)
+    taken_over(session, OLDER_OPUS, rescued=True)
+    assert [session.step() for _ in range(3)] == [(OLDER_OPUS, "high")] * 3

@@ -99,7 +99,7 @@ def _reason_to_lift(signals: Signals, verdict: Verdict | None, *, subagent: bool
 
 
 def _kept(choice: AgentChoice, options: Options, inputs: Inputs) -> AgentChoice | None:
-    """The conversation's last model, where leaving it would break a step or waste its cache."""
+    """The conversation's last model, if it is good enough, and leaving would break a step or waste its cache."""
     signals = inputs.signals
     last = inputs.snapshot.conversation
     held = inputs.registry.models.get(last.model) if last else None
@@ -108,12 +108,13 @@ def _kept(choice: AgentChoice, options: Options, inputs: Inputs) -> AgentChoice 
         return None
     effort = choice.setting.effort if options.fixed_effort else last.effort or choice.setting.effort
     setting = Setting(held.name, effort)
-    if last.rescued:
-        why = f"It stays on {held.name}, whose signed reasoning this step continues."
-        return AgentChoice(setting, choice.basis, why) if signals.sealed and choice.basis != "lifted" else None
     if last.basis not in _HELD or choice.basis not in ("working", "subagent") or signals.just_compacted:
         return None
-    if STRENGTH[held.tier] < STRENGTH[wanted.tier] or not options.filtered.may_fall_back(wanted, held):
+    if last.rescued and not signals.sealed:  # A fallback serves one call, unless this continues its signed reasoning.
+        return None
+    if _is_weaker(setting, choice.setting, options.reference, inputs):
+        return None
+    if not options.filtered.may_fall_back(wanted, held):
         return None
     if signals.steps:
         return AgentChoice(setting, last.basis, f"It stays on {held.name} through the tool loop.")
@@ -121,6 +122,17 @@ def _kept(choice: AgentChoice, options: Options, inputs: Inputs) -> AgentChoice 
         return None
     why = f"It stays on {held.name}: its warm cache is worth more than {wanted.name} would save."
     return AgentChoice(setting, last.basis, why)
+
+
+def _is_weaker(held: Setting, wanted: Setting, reference: Setting, inputs: Inputs) -> bool:
+    """Whether `held` is of a lower tier than `wanted`, or gives up more points than both it and the dial's allowance."""
+    registry = inputs.registry
+    if STRENGTH[registry.models[held.model].tier] < STRENGTH[registry.models[wanted.model].tier]:
+        return True
+    of_held = settings.compare(registry, held, reference)
+    of_wanted = settings.compare(registry, wanted, reference)
+    allowed = settings.allowance(rules.caution_of(inputs))
+    return of_held is not None and of_held.points > max(allowed, of_wanted.points if of_wanted else 0)
 
 
 def _working_reason(registry: Registry, main: Setting, reference: Setting, caution: float) -> str:
