@@ -17,6 +17,7 @@ from pointsman.money import Usage, nanos
 from pointsman.testing import Say
 from tests.ledger.rows import stored
 from tests.ledger.traffic import configuration
+from tests.support.rig import configure
 
 TINY = {"model": "lab@big", "messages": [{"role": "user", "content": "Hi"}]}
 DIME = {"model": "lab@big", "messages": [{"role": "user", "content": "word " * 16_000}]}
@@ -48,6 +49,29 @@ async def test_two_hundred_calls_at_once_spend_about_the_budget(fake, path):
         results = await asyncio.gather(*(router.complete(DIME) for _ in range(200)), return_exceptions=True)
     assert sum(isinstance(result, PointsmanError) and result.status == 402 for result in results) == 190
     assert nanos(1) <= reports.totals(path).cost < nanos(1.01)
+
+
+async def test_calls_that_fall_back_from_a_free_model_spend_about_the_budget(fake, path):
+    config = configure(
+        fake,
+        {"home@free": "A", "lab@big": "A"},
+        model_info={
+            "home@free": {"price_in": 0, "price_out": 0, "fallback": ["lab@big"]},
+            "lab@big": {"price_in": 5, "price_out": 25},
+        },
+        roles={"standard": "home@free", "planner": "home@free"},
+        budget={"daily_usd": 1},
+    )
+    fake.script("free", Say("Never", delay=0.5, breaks="cut"))
+    fake.script("big", Say("Hi", usage=Usage(fresh=20_000), delay=0.5))
+
+    async def answer(router):
+        return [event async for event in router.stream(DIME | {"model": "auto"})]
+
+    async with AsyncRouter.load(config) as router:
+        await asyncio.gather(*(answer(router) for _ in range(40)), return_exceptions=True)
+    assert fake.models_called.count("free") > 10
+    assert fake.models_called.count("big") == 10
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")

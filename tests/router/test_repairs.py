@@ -139,3 +139,18 @@ def test_a_learned_lack_never_shuts_out_every_model_and_a_success_disproves_it(r
     assert [router.ask(text=f"call {n}", tools=TOOLS).status_code for n in range(2)] == [400, 200]
     router.row(1)
     assert not router.engine.state.lacks["one@a"]
+
+
+def test_a_signature_does_not_go_to_another_account_at_the_same_host(rig, fake):
+    fake.script("a", Say("Hi", reasoning="Hm", seal="c2lnbmVk"), Say("Hi"))
+    accounts = {"one": {"key": "first"}, "two": {"key": "second"}}
+    router = rig({"one@a": "A", "two@a": "A"}, upstream="messages", providers=accounts)
+    history = [{"role": "user", "content": "Hello"}]
+    reply = router.ask("messages", model="one@a", messages=history, thinking={"type": "adaptive"}).json()
+    history += [{"role": "assistant", "content": reply["content"]}, {"role": "user", "content": "And now?"}]
+    for model in ("two@a", "one@a"):
+        router.ask("messages", model=model, messages=history)
+    assert [(call.key, "c2lnbmVk" in str(call.body)) for call in fake.received][1:] == [
+        ("second", False),
+        ("first", True),
+    ]

@@ -206,7 +206,7 @@ class RetryLoop:
         return Target(
             model,
             self.overrides.quirks,
-            issuer=f"{model.provider.base_url}#{self._key_index}",
+            issuer=f"{model.provider.name} {model.provider.base_url}#{self._key_index}",
             effort=decision.effort,
             effort_changes=decision.effort_changes if model.name == decision.model else (),
             max_output=self.overrides.max_output,
@@ -244,10 +244,10 @@ class RetryLoop:
         if model.provider.gateway and (charged := gateway_cost(response_headers.get("x-pointsman-cost"))):
             usage = Usage(gateway_cost=charged)
         self._record_attempt(usage, failure, _describe(step))
-        was_billed = self._job == "work" and self._context.attempts[-1].cost
+        was_billed = self._context.attempts[-1].cost
         self._past_attempts.append(PastAttempt(model, failure, step))
         await self._take_step(step, failure)
-        if was_billed:
+        if self._job == "work" and (was_billed or self.model is not model):
             await self._context.reserve(self.model, Usage(fresh=self._tokens), self._context.cost() or 0)
 
     async def _take_step(self, step: Step, failure: Failure) -> None:
