@@ -199,3 +199,26 @@ def test_each_responses_item_is_added_once_and_finished_once_with_no_empty_messa
         ("done", "function_call"),
     ]
     assert items[0]["item"]["id"] == items[1]["item"]["id"]
+
+
+@pytest.mark.parametrize("caller", DIALECTS)
+@pytest.mark.parametrize("upstream", ["responses", "messages"])
+@pytest.mark.parametrize("by_frame", [False, True])
+def test_a_stream_ends_at_its_last_event_whatever_its_connection_does_next(caller, upstream, by_frame):
+    relay = relay_of(caller, upstream)
+    wire = b"".join(STREAMS[upstream])
+    reads = [frame + b"\n\n" for frame in wire.split(b"\n\n")[:-1]] if by_frame else [wire]
+    assert hear(caller, b"".join(map(relay.feed, reads))) == Heard("Hej då", [], 11, 14)
+    assert (relay.ended, relay.close()) == (True, b"")
+
+
+@pytest.mark.parametrize("caller", DIALECTS)
+@pytest.mark.parametrize("echoed", [40_000, 200_000])
+def test_the_request_that_a_stream_echoes_does_not_lower_the_estimate_of_its_output(caller, echoed):
+    _, first, second, _ = STREAMS["responses"]
+    response = {"id": "resp_1", "instructions": "x" * echoed}
+    opening = frames(*({"type": f"response.{kind}", "response": response} for kind in ("created", "in_progress")))
+    relay = relay_of(caller, "responses")
+    for chunk in (opening + first, *[second] * 8000):
+        relay.feed(chunk)
+    assert 5400 < relay.usage.output < 7000

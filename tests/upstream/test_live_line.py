@@ -15,6 +15,8 @@ from pointsman.dialects.wire import sse
 from pointsman.testing import Fail, Say
 from pointsman.web import responder
 from pointsman.web.serving import serving
+from tests.dialects.oracle import hear
+from tests.dialects.test_relay import STREAMS
 from tests.support.gateway import Gateway
 from tests.support.rig import TOKEN, wire_request
 
@@ -185,24 +187,45 @@ def test_by_default_a_provider_may_be_silent_for_over_half_an_hour(rig):
     assert min(timeouts.first_token or timeouts.idle, timeouts.idle, timeouts.reply) > 30 * 60
 
 
-def test_a_reply_ends_though_its_provider_leaves_the_response_open(front, dialect, monkeypatch):
+@pytest.mark.parametrize("upstream", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_reply_ends_though_its_provider_leaves_the_response_open(front, dialect, upstream, stream, monkeypatch):
     monkeypatch.setattr("pointsman.upstream.attempt._CLOSING_SECONDS", 0.05)
     over = threading.Event()
 
     async def parts():
-        yield FIRST
-        yield LAST
+        for part in STREAMS[upstream]:
+            yield part
         await asyncio.to_thread(over.wait, 60)
 
     with provider_of(parts) as url:
-        server, _, model = front(providers={"lab": {"base_url": url, "local": False}})
-        path, body = wire_request(dialect, model=model, stream=True)
+        server, _, model = front(providers={"lab": {"base_url": url, "dialect": upstream, "local": False}})
+        path, body = wire_request(dialect, model=model, stream=stream)
         try:
-            text = server.http.post(path, json=body, timeout=20).text
+            reply = server.http.post(path, json=body, timeout=20)
         finally:
             over.set()
-    assert " answer" in text
-    assert '"error":{' not in text
+    assert hear(dialect, reply.content).text == "Hej då"
+    assert '"error":{' not in reply.text
+
+
+@pytest.mark.parametrize("upstream", ["chat", "messages"])
+def test_an_empty_reply_that_is_left_open_goes_to_a_fallback(rig, dialect, upstream, monkeypatch):
+    monkeypatch.setattr("pointsman.upstream.attempt._CLOSING_SECONDS", 0.05)
+    over = threading.Event()
+
+    async def parts():
+        opening, *_, ending = STREAMS[upstream]
+        yield opening + ending
+        await asyncio.to_thread(over.wait, 60)
+
+    with provider_of(parts) as url:
+        router = rig(providers={"one": {"base_url": url, "dialect": upstream}})
+        path, body = wire_request(dialect, stream=True)
+        try:
+            assert router.http.post(path, json=body, timeout=10).headers["x-pointsman-model"] == "two@b"
+        finally:
+            over.set()
 
 
 @pytest.mark.parametrize("has_content", [False, True])

@@ -144,9 +144,12 @@ class Attempt:
                     return chunk
             chunk = self.relay.close()
         except (UpstreamError, TimeoutError) as error:
-            if not self._answering:
+            if self._answering:
+                chunk = self._failed(error)
+            elif self.relay.ended and isinstance(error, ConnectionFailed | TimeoutError):
+                chunk = self.relay.close()
+            else:
                 raise
-            chunk = self._failed(error)
         self._exhausted = True
         return chunk
 

@@ -24,7 +24,8 @@ from pointsman.errors import Failure, PointsmanError, UpstreamError
 from pointsman.money import Usage
 from pointsman.terms import ProviderDialect
 
-_MAX_SAMPLE_BYTES = 256 * 1024
+_SAMPLE_BYTES = 256 * 1024
+"""Counted from the first content: Responses opens by echoing the instructions and tools, twice."""
 
 
 class BaseRelay(ABC):
@@ -48,6 +49,7 @@ class BaseRelay(ABC):
         """A reply that is not a stream."""
         self._sample: list[bytes] = []
         """The start of the stream, kept unparsed unless its tokens have to be estimated."""
+        self._sample_end = _SAMPLE_BYTES
         self._size = 0
         self._events: list[Event] = []
         """Read and filtered, but not yet passed on."""
@@ -96,11 +98,13 @@ class BaseRelay(ABC):
             return b""
         if self._held_failure:
             return self._await_usage(whole_frames, self._held_failure)
-        if self._size < _MAX_SAMPLE_BYTES:
+        if self._size < self._sample_end:
             self._sample.append(whole_frames)
         self._size += len(whole_frames)
         if not self.started:
             _check_size(self._size)
+            if not self._filters.has_content:
+                self._sample_end = self._size + _SAMPLE_BYTES
         try:
             return self._relay(whole_frames) if self._request.stream else self._collect_events(whole_frames)
         except UpstreamError as raised:
@@ -113,7 +117,7 @@ class BaseRelay(ABC):
         """Returns the rest, once the provider has no more. Raises `UpstreamError` for a cut or unusable reply."""
         if self._held_failure:
             raise UpstreamError(self._held_failure)
-        if self._ending:  # It ended at `[DONE]`, without waiting for the provider to hang up.
+        if self._ending:  # It ended at its last frame, without waiting for the provider to hang up.
             return b""
         rest = self._framer.close() if self._framer else bytes(self._body)
         try:
@@ -187,14 +191,13 @@ class BaseRelay(ABC):
         """Keeps a stream's events for a caller that wants one whole reply."""
         for payload in sse.payloads(whole_frames):
             self._events += self._read(payload)
-        self._saw_done = self._saw_done or frames.is_done(whole_frames)
+        self._note_end(whole_frames)
         return b""
 
-    def _release_if_content(self) -> bytes:
-        """Releases what is ready, once there is content."""
-        if not self._filters.has_content:
-            return b""
-        return self.close() if self._saw_done else self._release()
+    def _note_end(self, whole_frames: bytes) -> None:
+        """Notes whether these frames, which have been read, close the stream."""
+        self._saw_done = self._saw_done or frames.is_done(whole_frames)
+        self.ended = self.ended or self._saw_done or (self.finished and frames.is_last_event(whole_frames))
 
     def _release(self) -> bytes:
         ready = b"".join(self._ready)

@@ -38,12 +38,15 @@ class ForwardingRelay(BaseRelay):
         ):
             return self._edited(whole_frames) if self._rename or self._new_ids else whole_frames
         self._queue_frames(whole_frames)
-        return self._release_if_content()
+        if not self._filters.has_content:
+            return b""
+        return self.close() if self._saw_done else self._release()
 
     def _queue_frames(self, whole_frames: bytes) -> None:
         for frame in frames.split(whole_frames):
             if frames.is_done(frame):  # Clients stop reading at it, so it waits until the reply is known to be whole.
                 self._saw_done = True
+                self.ended = True
             elif self._inspect(frame):
                 self._withheld.append(frame)
                 if self._calls_changed():
@@ -66,7 +69,7 @@ class ForwardingRelay(BaseRelay):
         payloads = sse.payloads(frame)
         for payload in payloads:
             self._events += self._read(payload)
-        if has_content and frames.is_last_event(frame) and self._reader.ending():
+        if frames.is_last_event(frame) and self._reader.ending():
             self.ended = True
         if not self._request.stream_usage and frames.is_usage_chunk(frame):
             return False

@@ -2,7 +2,6 @@
 
 from pointsman.dialects.codec import StreamWriter
 from pointsman.dialects.reply import Ending, TextDelta
-from pointsman.dialects.stream import frames
 from pointsman.dialects.stream.base import BaseRelay
 from pointsman.dialects.wire import sse
 
@@ -19,9 +18,13 @@ class TranslatingRelay(BaseRelay):
             events = self._reader.read(sole[1])
             if len(events) == 1 and type(events[0]) is TextDelta and self._filters.passes_text:
                 return self._writer.write(events[0])
-            return b"".join(map(self._writer.write, self._filtered(events, usage)))
-        self._queue_frames(whole_frames)
-        return self._release_if_content()
+            self._ready += map(self._writer.write, self._filtered(events, usage))
+            self._note_end(whole_frames)
+        else:
+            self._queue_frames(whole_frames)
+        if not self._filters.has_content:
+            return b""
+        return self.close() if self.ended else self._release()
 
     def _queue_frames(self, whole_frames: bytes) -> None:
         for payload in sse.payloads(whole_frames):
@@ -30,7 +33,7 @@ class TranslatingRelay(BaseRelay):
                 self._writer = self._writer or self._new_writer()
                 self._ready += map(self._writer.write, self._events)
                 self._events = []
-        self._saw_done = self._saw_done or frames.is_done(whole_frames)
+        self._note_end(whole_frames)
 
     def _end_stream(self, ending: Ending) -> bytes:
         return self._write_all(ending, self._writer)
