@@ -125,7 +125,7 @@ def _kept(choice: AgentChoice, options: Options, inputs: Inputs) -> AgentChoice 
 
 
 def _is_weaker(held: Setting, wanted: Setting, reference: Setting, inputs: Inputs) -> bool:
-    """Whether `held` is of a lower tier than `wanted`, or gives up more points than both it and the dial's allowance."""
+    """Whether `held` is of a lower tier than `wanted`, or gives up more points than it and than the dial allows."""
     registry = inputs.registry
     if STRENGTH[registry.models[held.model].tier] < STRENGTH[registry.models[wanted.model].tier]:
         return True
