@@ -28,6 +28,7 @@ def test_before_the_first_run_explain_chooses_among_the_keys_that_are_set(home, 
     result = pointsman("explain", "--json", "Hi!")
     decision = json.loads(result.stdout)
     assert all(name.startswith("openai@") for name in (decision["model"], *decision["fallbacks"]))
+    assert {"note", "reasons", "rejected", "pinned"} <= decision.keys()
     assert "would add: openai" in result.stderr
     assert not (home / "config.json").exists()
 

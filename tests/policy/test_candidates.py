@@ -265,4 +265,4 @@ def test_fallback_reaches_credits_only_with_consent(preset):
     ],
 )
 def test_the_delegate_note_goes_only_to_an_agent_on_the_cheap_coding_lane(preset, call, noted):
-    assert bool(decide(gateway(roles=True), None, preset, **call).note) == noted
+    assert bool(decide(gateway(roles=True), None, preset, **call).extra_instructions) == noted

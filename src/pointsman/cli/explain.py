@@ -45,7 +45,7 @@ def command(prompt: tuple[str, ...], model: str, agent: str | None, config: Path
     steps = policy.dial(registry, settings.policy, agent or "", snapshot=snapshot)
     caution = policy.caution_for(registry, settings.policy, snapshot)
     if as_json:
-        echo_json({**msgspec.structs.asdict(decision), "caution": caution, "dial": steps})
+        echo_json({**msgspec.to_builtins(decision), "caution": caution, "dial": steps})
     else:
         click.echo("\n".join([describe(decision), *titled({"caution": _dial(steps, caution)})]))
 

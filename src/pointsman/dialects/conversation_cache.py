@@ -181,9 +181,9 @@ class _CachedDecode:
         check_json(map(bytes, messages), level=2)
         bounds = _bounds(text, start, messages)
         end = bounds[-1] + 1
-        settings = head[:-1] + _MESSAGES_PLACEHOLDER + self._without_known_tools(text[end:])
-        check_json([settings])
-        fields = OBJECT.decode(settings)
+        top_level = head[:-1] + _MESSAGES_PLACEHOLDER + self._without_known_tools(text[end:])
+        check_json([top_level])
+        fields = OBJECT.decode(top_level)
         members = self._decoder.conversation_fields(fields)
         if members.get(name) != Raw(_MESSAGES_PLACEHOLDER):
             return None

@@ -138,7 +138,7 @@ def columns(row: Row) -> tuple[object, ...]:
 
 
 def _cache_use(row: Row) -> tuple[int, int]:
-    """Returns the columns `alone_read` and `rewritten`."""
+    """Returns the tokens that one model alone would have read from its cache, and those lost to a lapse."""
     usage = row.usage
     previous = row.snapshot and row.snapshot.conversation
     warmth = previous and previous.warm.get(previous.model)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pointsman.catalog.registry import Registry
 from pointsman.catalog.steering import Steering
@@ -66,8 +66,8 @@ class Decision(Struct, frozen=True, gc=False, kw_only=True):
     fallbacks: tuple[str, ...] = ()
     """Models able to take this call if the first fails, in order."""
     rejected: tuple[Rejection, ...] = ()
-    note: str = ""
-    """Text to append to the instructions."""
+    extra_instructions: str = field(default="", name="note")
+    """Text to append to the request's own."""
     basis: Basis = ""
     """Why the call got its setting. Empty when a lane gave it."""
     points: float | None = None

@@ -42,7 +42,7 @@ def plan_effort(model: Model, wanted: Effort | None, inputs: Inputs, *, chosen: 
     current = past[-1][1] if past else warmth.effort if warmth else None
     if current is None or wanted == current:
         return EffortPlan(wanted, past)
-    if wanted and (past or not chosen) and _takes_a_turn(model, current, wanted, signals, past):
+    if wanted and (past or not chosen) and _can_change_by_message(model, current, wanted, signals, past):
         changes = (*(past or ((0, current),)), (signals.turn_count, wanted))
         return EffortPlan(wanted, changes, f"The effort changes from {current} in a way that keeps the cache.")
     if chosen or warmth is None:
@@ -56,7 +56,9 @@ def plan_effort(model: Model, wanted: Effort | None, inputs: Inputs, *, chosen: 
     return EffortPlan(current, past, f"The effort stays {current}, since a change would end the warm cache.")
 
 
-def _takes_a_turn(model: Model, current: Effort, wanted: Effort, signals: Signals, past: EffortChanges) -> bool:
+def _can_change_by_message(
+    model: Model, current: Effort, wanted: Effort, signals: Signals, past: EffortChanges
+) -> bool:
     """Whether the change can be made as a turn. Such a turn takes hold only after new words from the user."""
     levels = model.quirks.efforts or EFFORTS
     return (

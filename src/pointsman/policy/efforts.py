@@ -6,7 +6,7 @@ from pointsman.policy.ladder import LadderRule
 from pointsman.policy.ranking import WORK
 from pointsman.policy.risks import risks_of
 from pointsman.presets import Policy
-from pointsman.signals.model import Signals
+from pointsman.signals.model import BROKE_SYNTAX, KEEPS_BEING_DENIED, KEEPS_FAILING, Signals
 from pointsman.state.values import Session
 from pointsman.terms import EFFORTS, Difficulty, Effort
 from pointsman.verdict import Verdict
@@ -15,9 +15,9 @@ RequestedEffort = Effort | Literal["auto"] | None
 
 _BY_DIFFICULTY: dict[Difficulty, Effort] = {"lookup": "low", "standard": "medium", "deep": "high"}
 _FLOORS: dict[str, Effort] = {
-    "room_repair": "high",
-    "room_replan": "high",
-    "self_heal": "high",
+    KEEPS_BEING_DENIED: "high",
+    KEEPS_FAILING: "high",
+    BROKE_SYNTAX: "high",
     "user_correcting": "medium",
 }
 _UNJUDGED: Effort = "medium"

@@ -12,7 +12,6 @@ from pointsman.policy.fences import fence_for
 from pointsman.policy.lanes import Lane, tier_lane
 from pointsman.policy.ranking import LARGE, selectable, top_model
 from pointsman.policy.settings import has_choice
-from pointsman.state.values import Basis
 from pointsman.terms import Effort
 
 _NO_MODELS = (
@@ -32,7 +31,8 @@ class ExplicitChoices(Struct, frozen=True, gc=False):
     pinned: bool = False
     lane: Lane | None = None
     """The tier that was asked for."""
-    basis: Basis = ""
+    steered: bool = False
+    """The choice is by "use NAME", the agent's picker or a rule, and not by a named model or a pin."""
     pool: tuple[Member, ...] = ()
     """The pool that `model` stands for, if one was named."""
 
@@ -83,10 +83,10 @@ def _steered(inputs: Inputs, choices: pins.Choices, requested_effort: efforts.Re
     if model := choices.asked:
         reasons += ("The user asked for this model, for this turn.",)
         pool = registry.pools.get(signals.asked_for, ())
-        return ExplicitChoices(requested_effort, reasons, model, pinned=True, basis="asked", pool=pool)
+        return ExplicitChoices(requested_effort, reasons, model, pinned=True, steered=True, pool=pool)
     if ruling.model and not tier:
         reasons += (f"It goes to this model by {ruling.name}.",)
-        return ExplicitChoices(requested_effort, reasons, ruling.model, pinned=True, basis="asked", pool=ruling.pool)
+        return ExplicitChoices(requested_effort, reasons, ruling.model, pinned=True, steered=True, pool=ruling.pool)
     if registry.endpoint_mode:
         return ExplicitChoices(requested_effort, (*reasons, "It is the endpoint's model."), top_model(registry))
     models = selectable(registry)
@@ -96,11 +96,11 @@ def _steered(inputs: Inputs, choices: pins.Choices, requested_effort: efforts.Re
         return ExplicitChoices(requested_effort, (*reasons, "It is the only model that can be chosen."), models[0])
     if tier:
         return ExplicitChoices(
-            requested_effort, reasons, lane=tier_lane(tier, f"The user asked for tier {tier}."), basis="asked"
+            requested_effort, reasons, lane=tier_lane(tier, f"The user asked for tier {tier}."), steered=True
         )
     if ruling.tier:
         lane = tier_lane(ruling.tier, f"It goes to tier {ruling.tier} by {ruling.name}.")
-        return ExplicitChoices(requested_effort, reasons, lane=lane, basis="asked")
+        return ExplicitChoices(requested_effort, reasons, lane=lane, steered=True)
     return ExplicitChoices(requested_effort, reasons)
 
 

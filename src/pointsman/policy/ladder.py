@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from pointsman.signals.model import Signals
+from pointsman.signals.model import BROKE_SYNTAX, Signals
 from pointsman.terms import Altitude, Effort, Role
 
 
@@ -23,7 +23,7 @@ class LadderRule(Struct, frozen=True, eq=False):
 TITLE = LadderRule("A title", ("classify",), "cheap", ("title",), effort="none")
 """The one rule that holds under every policy."""
 
-_PLAN_RISKS = ("plan_review_escalate", "plan_synth_incomplete", "self_heal", "high_risk_surface")
+_PLAN_RISKS = ("plan_review_escalate", "plan_synth_incomplete", BROKE_SYNTAX, "high_risk_surface")
 RULES = (
     TITLE,
     LadderRule("A review", ("reviewer",), "frontier", ("review",)),
@@ -36,7 +36,7 @@ RULES = (
     LadderRule("Reflecting on the work", ("planner",), "frontier", ("reflect", "synth")),
     LadderRule("Housekeeping", ("standard",), "balanced", ("predict", "learn", "compact", "shrinkwrap", "overview")),
     LadderRule("Checking that an action is safe", ("standard",), "balanced", ("permission",)),
-    LadderRule("Mending the agent's own edit", (), "frontier", risks=("self_heal",)),
+    LadderRule("Mending the agent's own edit", (), "frontier", risks=(BROKE_SYNTAX,)),
     LadderRule("An agent marked frontier", (), "frontier", risks=("agent_frontier",)),
     LadderRule("An agent marked strong", (), "balanced", risks=("agent_strong", "agent_strong_tier")),
 )
@@ -47,7 +47,7 @@ DEEP = LadderRule("A deep task", ("planner",), "frontier")
 LOOKUP = LadderRule("A look-up", ("standard",), "cheap")
 ORDINARY = LadderRule("An ordinary task", ("standard",), "balanced")
 
-_ECHOES = ("compact", "predict")
+_RESEND_HISTORY = ("compact", "predict")
 PURPOSES = frozenset(purpose for rule in RULES for purpose in rule.purposes)
 
 
@@ -70,9 +70,9 @@ def _first_met(purpose: str, planning: bool, risks: frozenset[str]) -> LadderRul
 
 def is_side_call(signals: Signals) -> bool:
     """Whether this is a side call, such as a title. A subagent's calls are a conversation of their own."""
-    return signals.purpose in PURPOSES and (not signals.subagent or signals.purpose in _ECHOES)
+    return signals.purpose in PURPOSES and (not signals.subagent or signals.purpose in _RESEND_HISTORY)
 
 
 def repeats_prefix(signals: Signals) -> bool:
     """Whether the call opens as its conversation does. A side call must be about that history and keep the tools."""
-    return not is_side_call(signals) or (signals.purpose in _ECHOES and signals.tools > 0)
+    return not is_side_call(signals) or (signals.purpose in _RESEND_HISTORY and signals.tools > 0)

@@ -66,7 +66,7 @@ def decide(
     )
     _check_payer(registry.models[decision.model], signals, registry, snapshot)
     reasons = (*explicit.reasons, *filter(None, decision.reasons), *registry.notes)
-    return replace(decision, reasons=reasons, basis=decision.basis or explicit.basis)
+    return replace(decision, reasons=reasons, basis="asked" if explicit.steered else decision.basis)
 
 
 def _by_explicit_model(model: Model, explicit: ExplicitChoices, fence: Fence, inputs: Inputs) -> Decision:
@@ -79,7 +79,7 @@ def _by_explicit_model(model: Model, explicit: ExplicitChoices, fence: Fence, in
         raise fenced_error(objections)
     decision = _decision(registry.models[allowed[0]], _asked_effort(explicit, inputs), (), inputs)
     decision = replace(decision, pinned=explicit.pinned, fallbacks=tuple(allowed[1:]))
-    if explicit.basis:
+    if explicit.steered:
         return _with_cache_safe_effort(decision, explicit, inputs)
     if registry.endpoint_mode and not explicit.pinned and len(selectable(registry)) > 1:
         return replace(
@@ -108,11 +108,12 @@ def _choose(explicit: ExplicitChoices, fence: Fence, inputs: Inputs) -> Decision
         fallback_names = tuple(
             sorted(dict.fromkeys([*first, *fallback_names]), key=lambda name: name in inputs.snapshot.cooling)
         )
+    delegates = inputs.policy.delegate_note and _is_open_weight_agent(model, inputs.signals)
     return replace(
         decision,
         reasons=reasons,
         fallbacks=fallback_names,
-        note=DELEGATE_NOTE if inputs.policy.delegate_note and _is_open_weight_agent(model, inputs.signals) else "",
+        extra_instructions=DELEGATE_NOTE if delegates else "",
     )
 
 
@@ -179,7 +180,7 @@ def _asked_effort(explicit: ExplicitChoices, inputs: Inputs) -> Effort | None:
         return signals.default_effort or USUAL_EFFORT  # A short prompt never lowers an agent's effort.
     if explicit.requested_effort:
         return efforts.effort_for(explicit.requested_effort, signals, inputs.verdict, inputs.policy)
-    return signals.default_effort if explicit.basis else None
+    return signals.default_effort if explicit.steered else None
 
 
 def _with_cache_safe_effort(decision: Decision, explicit: ExplicitChoices, inputs: Inputs) -> Decision:

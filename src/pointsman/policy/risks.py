@@ -1,16 +1,16 @@
 """What each risk means. Risks are a set, so one never hides another."""
 
-from pointsman.signals.model import Signals
+from pointsman.signals.model import KEEPS_BEING_DENIED, KEEPS_FAILING, Signals
 from pointsman.verdict import Verdict
 
-STALLS = frozenset({"room_repair", "room_replan"})
+STALLS = frozenset({KEEPS_BEING_DENIED, KEEPS_FAILING})
 """The work is going wrong, so a judged turn counts as deep."""
 GRAVE = STALLS | {"high_risk_surface", "user_friction_high"}
 """These go to the top tier. Any other risk goes one tier up."""
 
 _WORDS = {
-    "room_repair": "The work needs repair",
-    "room_replan": "The same steps keep failing",
+    KEEPS_BEING_DENIED: "The work needs repair",
+    KEEPS_FAILING: "The same steps keep failing",
     "high_risk_surface": "A mistake here would be costly",
     "user_friction_high": "The user is very unhappy",
     "user_friction_elevated": "The user is unhappy",

@@ -184,7 +184,7 @@ class AgentLogins:
         return AgentLogin(PLANS[signals.client], settings, signals, headers, limits)
 
 
-def carries_login(headers: Mapping[str, str]) -> bool:
+def has_agent_login(headers: Mapping[str, str]) -> bool:
     """Whether the request comes from an agent that was launched to use its own login."""
     return TICKET_HEADER in headers
 

@@ -58,7 +58,7 @@ class Engine:
         self.launches = Launches(self.store)
         self.logins = AgentLogins()
         self.conversations = ConversationCache()
-        self.responses = StoredResponses()
+        self.stored_responses = StoredResponses()
         self.slots = Slots()
         self.reasoning_cache = ReasoningCache()
         self.ledger = Ledger(folder / FILE_NAME)

@@ -211,7 +211,7 @@ class RetryLoop:
             effort_changes=decision.effort_changes if model.name == decision.model else (),
             max_output=self.overrides.max_output,
             strip_seals=self.overrides.strip_seals,
-            extra_instructions=decision.note if as_chosen else "",
+            extra_instructions=decision.extra_instructions if as_chosen else "",
             billing=_billing(model, signals.billing),
             conversation=signals.conversation if signals.session else "",
         )

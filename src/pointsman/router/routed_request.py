@@ -19,7 +19,7 @@ from pointsman.money import Usage, dollars
 from pointsman.policy.decision import Decision
 from pointsman.policy.warmth import warm_tokens
 from pointsman.recovery import Shrink
-from pointsman.router.agent_login import PlanLimitReached, carries_login, without_login
+from pointsman.router.agent_login import PlanLimitReached, has_agent_login, without_login
 from pointsman.router.context import NO_SIGNALS, RequestContext
 from pointsman.router.deciding import decide
 from pointsman.router.engine import Engine
@@ -27,7 +27,7 @@ from pointsman.router.internal_calls import InternalCalls
 from pointsman.router.renewals import Renewals
 from pointsman.router.retry_loop import RetryLoop
 from pointsman.router.rows import row_of
-from pointsman.router.stored_responses import input_to_store, is_stored_upstream, provenance_of
+from pointsman.router.stored_responses import fences_to_inherit, input_to_store, is_stored_upstream
 from pointsman.shrink import Shrunk, shrink
 from pointsman.terms import Dialect
 from pointsman.upstream import Attempt
@@ -87,8 +87,8 @@ class RoutedRequest:
         self.chunks = self.attempt
         if to_store is not None and not is_stored_upstream(self.attempt):
             assert context.snapshot
-            provenance = provenance_of(context.signals, context.snapshot)
-            self.chunks = engine.responses.recording(self.attempt, to_store, provenance, stream=self.streams)
+            inherited = fences_to_inherit(context.signals, context.snapshot)
+            self.chunks = engine.stored_responses.recording(self.attempt, to_store, inherited, stream=self.streams)
         return self
 
     async def __aexit__(
@@ -133,17 +133,17 @@ class RoutedRequest:
     async def _route(self) -> RetryLoop:
         """Reads the request, chooses its model, and holds its known cost against the budget."""
         context = self._context
-        expanded, provenance = self._engine.responses.expand(self._request) or (b"", None)
+        expanded, inherited = self._engine.stored_responses.expand(self._request) or (b"", None)
         if expanded:
             self._request = self._engine.conversations.read("responses", expanded)
         context.signals, context.judge_input = signals.read(self._request, self._headers)
         context.signals = self._engine.sessions.with_top_level_session(context.signals)
-        if provenance:
-            context.inherited_fences = provenance.named_fences()
-            context.signals = replace(context.signals, vendor=context.signals.vendor or provenance.vendor)
-            context.signals = self._engine.sessions.with_owner_fences(context.signals, provenance.owner)
+        if inherited:
+            context.inherited_fences = inherited.named_fences()
+            context.signals = replace(context.signals, vendor=context.signals.vendor or inherited.vendor)
+            context.signals = self._engine.sessions.with_owner_fences(context.signals, inherited.owner)
         self.session = context.signals.session
-        if carries_login(self._headers):
+        if has_agent_login(self._headers):
             self._use_agent_login()
         return await self._choose()
 

@@ -29,7 +29,7 @@ class _LastEvent(Struct):
     response: _Response = msgspec.field(default_factory=_Response)
 
 
-class Provenance(Struct, frozen=True, gc=False):
+class InheritedFences(Struct, frozen=True, gc=False):
     """Who made a response, and where they allowed it to go. A request that continues it is held to the same."""
 
     owner: str
@@ -46,7 +46,7 @@ class Provenance(Struct, frozen=True, gc=False):
 
 class _Stored(Struct, frozen=True, gc=False):
     items: bytes
-    provenance: Provenance
+    inherited: InheritedFences
     size: int
 
 
@@ -57,8 +57,8 @@ class StoredResponses:
         self._items: OrderedDict[str, _Stored] = OrderedDict()
         self._bytes = 0
 
-    def expand(self, request: Request) -> tuple[bytes, Provenance] | None:
-        """Returns the body with the whole conversation, and its provenance, if it continues a response held here."""
+    def expand(self, request: Request) -> tuple[bytes, InheritedFences] | None:
+        """Returns the body with the whole conversation, and its fences, if it continues a response held here."""
         if request.dialect != "responses" or _PREVIOUS not in request.fields:
             return None
         previous = msgspec.json.decode(request.fields[_PREVIOUS])
@@ -68,34 +68,34 @@ class StoredResponses:
         fields = {name: value for name, value in request.fields.items() if name != _PREVIOUS}
         stored = self._items[previous]
         fields["input"] = Raw(b"[%b]" % _joined(stored.items, _items_of(fields.get("input", _NULL))))
-        return msgspec.json.encode(fields), stored.provenance
+        return msgspec.json.encode(fields), stored.inherited
 
     async def recording(
-        self, attempt: Attempt, given: Raw, provenance: Provenance, *, stream: bool
+        self, attempt: Attempt, given: Raw, inherited: InheritedFences, *, stream: bool
     ) -> AsyncIterator[bytes]:
         """Yields an attempt's reply, and stores it after the input `given` before the caller can see its end."""
         async for chunk in attempt:
             if chunk and attempt.relay.ended and not attempt.error:
                 response = _response_in(chunk, stream=stream)
                 if response.id:
-                    self._put(response.id, _joined(_items_of(given), *map(bytes, response.output)), provenance)
+                    self._put(response.id, _joined(_items_of(given), *map(bytes, response.output)), inherited)
             yield chunk
 
-    def _put(self, response_id: str, items: bytes, provenance: Provenance) -> None:
+    def _put(self, response_id: str, items: bytes, inherited: InheritedFences) -> None:
         if response_id in self._items:
             return
-        size = len(items) + len(response_id) + len(msgspec.json.encode(provenance))
+        size = len(items) + len(response_id) + len(msgspec.json.encode(inherited))
         self._bytes += size
-        self._items[response_id] = _Stored(items, provenance, size)
+        self._items[response_id] = _Stored(items, inherited, size)
         while self._bytes > MAX_BYTES and self._items:
             self._bytes -= self._items.popitem(last=False)[1].size
 
 
-def provenance_of(signals: Signals, snapshot: StateSnapshot) -> Provenance:
-    """Returns the provenance of the response to a request."""
+def fences_to_inherit(signals: Signals, snapshot: StateSnapshot) -> InheritedFences:
+    """Returns what a request that continues this one's response is held to."""
     sources: list[Steering | Signals] = [*snapshot.projects.values(), signals]
     fences = [Steering(source.allow, source.deny) for source in sources if source.allow is not None or source.deny]
-    return Provenance(session_key(signals), signals.vendor, tuple(dict.fromkeys(fences)))
+    return InheritedFences(session_key(signals), signals.vendor, tuple(dict.fromkeys(fences)))
 
 
 def input_to_store(request: Request) -> Raw | None:

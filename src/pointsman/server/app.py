@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from pointsman.config import ConfigSource, router_token
 from pointsman.errors import PointsmanError, RequestError
-from pointsman.router.agent_login import carries_login
+from pointsman.router.agent_login import has_agent_login
 from pointsman.router.engine import Engine
 from pointsman.router.library import ConfigLike
 from pointsman.router.nonchat import RoutedNonChat
@@ -73,7 +73,7 @@ class RouterApp:
             if path == "/" and scope["method"] in ("GET", "HEAD"):
                 await self._serve_page(scope, headers, send)
                 return
-            if route and not route.nonchat and carries_login(headers):
+            if route and not route.nonchat and has_agent_login(headers):
                 self.guard.check_ticket(headers)
             else:
                 self.guard.check_token(scope, headers)

@@ -5,6 +5,11 @@ from msgspec import Struct, field
 from pointsman.catalog.quirks import HostedKind
 from pointsman.terms import Billing, Capability, Dialect, Difficulty, Effort
 
+# The risks that tool steps can show, by the names under which a caller may also state them.
+KEEPS_FAILING = "room_replan"
+KEEPS_BEING_DENIED = "room_repair"
+BROKE_SYNTAX = "self_heal"
+
 
 class JudgeInput(Struct, frozen=True, gc=False):
     """The text that judges read. Every piece is clipped, and none of it reaches the ledger unasked."""

@@ -52,8 +52,8 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         purpose=purpose,
         mode=intent.mode or ("plan" if labels.planning and not labels.purpose else ""),
         subagent=labels.subagent,
-        just_compacted=labels.compacted or history.summarised,
-        risks=intent.risks | progress.risks | _spoken_risks(history),
+        just_compacted=labels.compacted or history.summary_unanswered,
+        risks=intent.risks | progress.risks | _risks_in_words(history),
         difficulty=intent.difficulty,
         effort=effort,
         default_effort=cap,
@@ -105,7 +105,7 @@ def _effort(request: Request, intent: Intent, client: KnownClient) -> tuple[Effo
     return effort, None, request.effort_auto
 
 
-def _spoken_risks(history: UserHistory) -> set[str]:
+def _risks_in_words(history: UserHistory) -> set[str]:
     risks = {"user_correcting"} if history.interrupted else set()
     if quotes_danger(history.newest.words):
         risks.add("high_risk_surface")

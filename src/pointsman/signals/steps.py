@@ -8,17 +8,18 @@ from msgspec import Struct
 
 from pointsman.dialects.request import ToolCall, ToolResult, Turn
 from pointsman.dialects.wire.history import fold, instructions_and_recent
+from pointsman.signals.model import BROKE_SYNTAX, KEEPS_BEING_DENIED, KEEPS_FAILING
 from pointsman.signals.text import plain
 from pointsman.signals.user_turns import UserHistory
 
 Outcome = Literal["ok", "failed", "unparsable", "denied"]
 
-READ_STEPS = 8
+CALLS_READ = 8
 STALL_FAILURES = 3
 STALL_REPEATS = 4
-REPAIR_DENIALS = 2
+STALL_DENIALS = 2
 
-_EDGES = 480  # A tool reports its status at one end of its output.
+_EXCERPT = 480  # A tool reports its status at one end of its output.
 _EDITS = ("edit", "patch", "write_file", "replace")
 _SIGNS: tuple[tuple[Outcome, str, str], ...] = (
     ("denied", "user ", r"user (?:doesn't want to|rejected|denied|declined)"),
@@ -38,14 +39,15 @@ _SIGNS: tuple[tuple[Outcome, str, str], ...] = (
 _OUTCOMES = [(outcome, cue, re.compile(pattern)) for outcome, cue, pattern in _SIGNS]
 
 
-class ToolStep(Struct, frozen=True, gc=False):
+class FinishedCall(Struct, frozen=True, gc=False):
     """One call and its result."""
 
     place: int
     name: str
     arguments: int
     """Their hash, since they can be a whole file."""
-    edges: str
+    excerpt: str
+    """The start and end of its output."""
     outcome: Outcome
 
 
@@ -67,8 +69,8 @@ class _Reading(Struct, frozen=True, gc=False):
     length: int
     places: tuple[int, ...] = ()
     """Of every turn that holds results."""
-    steps: tuple[ToolStep, ...] = ()
-    """Those of the newest such turns, until there are `READ_STEPS`. Newest first."""
+    calls: tuple[FinishedCall, ...] = ()
+    """Those of the newest such turns, until there are `CALLS_READ`. Newest first."""
     sealed: bool = False
 
 
@@ -78,17 +80,17 @@ def read_progress(history: UserHistory) -> StepSummary:
     start = len(instructions)
     reading = _read_on(fold(history.turns, ("steps", start), _read_on, _Reading(start)), recent)
     oldest = history.recent_start()
-    steps = [step for step in reading.steps if step.place >= oldest]
-    if not steps:
+    calls = [call for call in reading.calls if call.place >= oldest]
+    if not calls:
         return _NO_STEPS
-    failures = _standing_failures(steps)
-    risks = _risks(steps, failures)
+    failures = _standing_failures(calls)
+    risks = _risks(calls, failures)
     since = history.newest.place
-    if steps[0].place <= since:
+    if calls[0].place <= since:
         return StepSummary(risks=risks)
     return StepSummary(
         steps=len(reading.places) - bisect_right(reading.places, since),
-        failed=len({step.place for step in failures if step.place > since}),
+        failed=len({call.place for call in failures if call.place > since}),
         sealed=reading.sealed,
         risks=risks,
     )
@@ -102,17 +104,17 @@ def _read_on(before: _Reading, turns: list[Turn]) -> _Reading:
         if turn.role == "user" and turn.parts and type(turn.parts[0]) is ToolResult
     ]
     if not places:
-        return _Reading(length, before.places, before.steps, before.sealed)
-    steps: list[ToolStep] = []
+        return _Reading(length, before.places, before.calls, before.sealed)
+    calls: list[FinishedCall] = []
     for place in reversed(places):
-        steps += _steps(turns, place, before.length)
-        if len(steps) >= READ_STEPS:
+        calls += _finished_calls(turns, place, before.length)
+        if len(calls) >= CALLS_READ:
             break
-    for step in before.steps:
-        if len(steps) < READ_STEPS or step.place == steps[-1].place:
-            steps.append(step)
+    for call in before.calls:
+        if len(calls) < CALLS_READ or call.place == calls[-1].place:
+            calls.append(call)
     sealed = any(getattr(part, "seal", None) for part in _caller(turns, places[-1]).parts)
-    return _Reading(length, (*before.places, *[before.length + place for place in places]), tuple(steps), sealed)
+    return _Reading(length, (*before.places, *[before.length + place for place in places]), tuple(calls), sealed)
 
 
 def _caller(turns: list[Turn], place: int) -> Turn:
@@ -123,52 +125,52 @@ def _caller(turns: list[Turn], place: int) -> Turn:
     return turns[place]
 
 
-def _steps(turns: list[Turn], place: int, offset: int) -> list[ToolStep]:
-    """The steps whose results stand at `place`, newest first. `offset` turns come before `turns`."""
-    calls = {part.id: part for part in _caller(turns, place).parts if type(part) is ToolCall}
-    steps = []
+def _finished_calls(turns: list[Turn], place: int, offset: int) -> list[FinishedCall]:
+    """The calls whose results stand at `place`, newest first. `offset` turns come before `turns`."""
+    made = {part.id: part for part in _caller(turns, place).parts if type(part) is ToolCall}
+    calls = []
     for result in reversed(turns[place].parts):
         if type(result) is ToolResult:
-            call = calls.get(result.call_id) or ToolCall(result.call_id, "", result.call_id)
-            edges = plain(result.content, _EDGES)
-            outcome = _outcome(edges, result.is_error)
-            steps.append(ToolStep(offset + place, call.name[:_EDGES], hash(call.arguments), edges, outcome))
-            if len(steps) == READ_STEPS:
+            call = made.get(result.call_id) or ToolCall(result.call_id, "", result.call_id)
+            excerpt = plain(result.content, _EXCERPT)
+            outcome = _outcome(excerpt, result.is_error)
+            calls.append(FinishedCall(offset + place, call.name[:_EXCERPT], hash(call.arguments), excerpt, outcome))
+            if len(calls) == CALLS_READ:
                 break
-    return steps
+    return calls
 
 
-def _outcome(edges: str, is_error: bool) -> Outcome:
-    text = edges.lower()
+def _outcome(excerpt: str, is_error: bool) -> Outcome:
+    text = excerpt.lower()
     for outcome, cue, pattern in _OUTCOMES:
         if cue in text and pattern.search(text):
             return outcome
     return "failed" if is_error else "ok"
 
 
-def _standing_failures(steps: list[ToolStep]) -> list[ToolStep]:
-    """The failed steps whose call has not succeeded since."""
+def _standing_failures(calls: list[FinishedCall]) -> list[FinishedCall]:
+    """The failed calls whose call has not succeeded since."""
     return [
-        step
-        for at, step in enumerate(steps)
-        if step.outcome in ("failed", "unparsable")
+        call
+        for at, call in enumerate(calls)
+        if call.outcome in ("failed", "unparsable")
         and not any(
-            later.outcome == "ok" and later.name == step.name and later.arguments == step.arguments
-            for later in steps[:at]
+            later.outcome == "ok" and later.name == call.name and later.arguments == call.arguments
+            for later in calls[:at]
         )
     ]
 
 
-def _risks(steps: list[ToolStep], failures: list[ToolStep]) -> frozenset[str]:
+def _risks(calls: list[FinishedCall], failures: list[FinishedCall]) -> frozenset[str]:
     risks = set()
     # A call that gives a new result each time, such as the tests between edits, is progress.
-    repeats = [(step.edges, step.arguments, step.name) for step in steps]
-    if len({step.place for step in failures}) >= STALL_FAILURES or repeats.count(repeats[0]) >= STALL_REPEATS:
-        risks.add("room_replan")
-    if [step.outcome for step in steps].count("denied") >= REPAIR_DENIALS:
-        risks.add("room_repair")
-    if steps[0].outcome == "unparsable" and any(_edits(step.name.lower()) for step in steps[:2]):
-        risks.add("self_heal")
+    repeats = [(call.excerpt, call.arguments, call.name) for call in calls]
+    if len({call.place for call in failures}) >= STALL_FAILURES or repeats.count(repeats[0]) >= STALL_REPEATS:
+        risks.add(KEEPS_FAILING)
+    if [call.outcome for call in calls].count("denied") >= STALL_DENIALS:
+        risks.add(KEEPS_BEING_DENIED)
+    if calls[0].outcome == "unparsable" and any(_edits(call.name.lower()) for call in calls[:2]):
+        risks.add(BROKE_SYNTAX)
     return frozenset(risks)
 
 

@@ -52,7 +52,7 @@ class UserHistory(Struct, frozen=True, gc=False):
     """The user's first words."""
     user_turns: int
     interrupted: bool
-    summarised: bool
+    summary_unanswered: bool
     """The client's summary of earlier turns has had no answer yet."""
 
     def recent_start(self) -> int:
@@ -95,7 +95,7 @@ def read_history(turns: Sequence[Turn], markup: ClientMarkup) -> UserHistory:
         user_turns=len(recent_user_turns)
         + (recent_user_turns[-1].number if len(recent_user_turns) == READ_TURNS else 0),
         interrupted=reading.interrupt >= _recent_start(recent_user_turns),
-        summarised=_awaits_answer_to_summary(recent),
+        summary_unanswered=_awaits_answer_to_summary(recent),
     )
 
 

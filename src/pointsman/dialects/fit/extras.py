@@ -29,7 +29,7 @@ def fit_extras(request: Request, target: Target, reasoning_cache: ReasoningCache
     else:
         unsupported.check_settings(request, target.dialect)
         kept = {}
-    if dropped := [name for name in request.extras if name not in kept and name not in unsupported.UNSPOKEN]:
+    if dropped := [name for name in request.extras if name not in kept and name not in unsupported.DROPPED_SILENTLY]:
         notes.append(f"settings dropped: {unsupported.listed(dropped)}")
     return kept
 
@@ -59,8 +59,8 @@ def for_provider(body: dict[str, object], request: Request, target: Target, note
         body[quirks.cache_key] = ids.derive("cache key", key)
     if quirks.refuses or quirks.refused_betas:
         held = [name for name in _refused(target) if holds(body, name)]
-        if spoken := [name for name in held if name not in ("stream_options", quirks.cache_key)]:
-            notes.append(f"settings dropped, which the model refuses: {unsupported.listed(spoken)}")
+        if reported := [name for name in held if name not in ("stream_options", quirks.cache_key)]:
+            notes.append(f"settings dropped, which the model refuses: {unsupported.listed(reported)}")
         body = _without_tool_members(patch(body, dict.fromkeys(held)), quirks.refuses, notes)
     if target.model.extra_body:
         body |= OBJECT.decode(target.model.extra_body)

@@ -9,9 +9,9 @@ from pointsman.dialects.fit.conversation import FittedConversation
 from pointsman.dialects.fit.encoders import ENCODERS, FORWARDERS
 from pointsman.dialects.fit.extras import fit_extras, for_provider
 from pointsman.dialects.fit.hosted_tools import fit_hosted
+from pointsman.dialects.fit.parameters import fit_parameters
 from pointsman.dialects.fit.reasoning import ReasoningFitter
 from pointsman.dialects.fit.rules import rules_for
-from pointsman.dialects.fit.settings import fit_settings
 from pointsman.dialects.fit.tools import FittedTools, OriginalTool, ToolSelection, encoded_tools, fit_tools
 from pointsman.dialects.fit.weaker_forms import fit_choice, fit_output
 from pointsman.dialects.reasoning.cache import ReasoningCache
@@ -178,7 +178,7 @@ class _OutboundBuilder:
             fitted = replace(fitted, effort=state.effort, thinking_budget=None)
         as_written = rules.native and request.thinking_budget and not (request.edited or state.changed)
         unreasoned = state.tool_loop == "without_reasoning" and not as_written
-        return replace(fitted, **fit_settings(fitted, target, self._notes, loop_without_thinking=unreasoned))
+        return replace(fitted, **fit_parameters(fitted, target, self._notes, loop_without_thinking=unreasoned))
 
     def _body(self, fitted: Request, offer: FittedTools, selection: ToolSelection) -> dict[str, object]:
         """Returns the body's fields: the caller's own bytes where nothing had to change, else a new encoding."""

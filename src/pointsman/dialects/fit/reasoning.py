@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pointsman.dialects import ids
 from pointsman.dialects.chat.details import GOOGLE
 from pointsman.dialects.reasoning import digests
-from pointsman.dialects.reasoning.cache import Owner, ReasoningCache, Thought
+from pointsman.dialects.reasoning.cache import Owner, ReasoningCache, SavedReasoning
 from pointsman.dialects.request import Part, Reasoning, Request, Seal, Text, ToolCall, Turn
 from pointsman.dialects.target import Target
 from pointsman.dialects.wire.seals import SKIP
@@ -34,8 +34,8 @@ class ReasoningFitter:
         self._signs = self._dialect == "gemini" and (not own or quirks.signed_calls or target.strip_seals)
         self._signs = self._signs or (self._dialect == "chat" and quirks.signed_calls)
         self._every_turn = self._wants_text and quirks.reasoning_every_turn and bool(request.tools)
-        self._recalls_by_id = not target.strip_seals and reasoning_cache.has_thoughts(self._owner, by_history=False)
-        by_history = not target.strip_seals and reasoning_cache.has_thoughts(self._owner, by_history=True)
+        self._recalls_by_id = not target.strip_seals and reasoning_cache.has_saved(self._owner, by_history=False)
+        by_history = not target.strip_seals and reasoning_cache.has_saved(self._owner, by_history=True)
         self._instructions = digests.of_instructions(request.turns) if by_history else b""
         """Empty where no digest is needed."""
         self._adds = self._signs or self._wants_text or self._recalls_by_id or by_history
@@ -98,17 +98,17 @@ class ReasoningFitter:
         """Gives a tool-call turn the seal and the reasoning that the target expects on it."""
         call = parts[first_call]
         assert isinstance(call, ToolCall)
-        thought = self._recall(call.id, digest)
+        saved = self._recall(call.id, digest)
         if not call.seal:
-            if thought and thought.seal and not _carries(parts, thought.seal) and self._passes(thought.seal):
-                parts[first_call] = replace(call, seal=thought.seal)
+            if saved and saved.seal and not _carries(parts, saved.seal) and self._passes(saved.seal):
+                parts[first_call] = replace(call, seal=saved.seal)
             elif self._signs or (unsigned and self._dialect == "gemini"):
                 parts[first_call] = replace(call, seal=_CHAT_SKIP if self._dialect == "chat" else SKIP)
         if not reasoned:
-            kept = [it for it in thought.reasoning if not it.seal or self._passes(it.seal)] if thought else []
+            kept = [it for it in saved.reasoning if not it.seal or self._passes(it.seal)] if saved else []
             parts[:0] = kept or ([_BLANK] if self._wants_text and self._dialect == "chat" else [])
 
-    def _recall(self, call_id: str, digest: bytes) -> Thought | None:
+    def _recall(self, call_id: str, digest: bytes) -> SavedReasoning | None:
         if self._instructions and not ids.is_random(call_id):
             return self._cache.recall(self._owner, self._instructions + digest, call_id)
         return self._cache.recall(self._owner, b"", call_id) if self._recalls_by_id else None

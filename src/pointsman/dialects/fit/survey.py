@@ -33,10 +33,10 @@ def survey(turns: list[Turn]) -> Survey:
     for place, turn in enumerate(turns):
         role = turn.role
         asked = made
-        spoken = False
+        saw_text = False
         for part in turn.parts:
             if type(part) is ToolResult:
-                if spoken or role != "user" or answered >= asked or calls[answered].id != part.call_id:
+                if saw_text or role != "user" or answered >= asked or calls[answered].id != part.call_id:
                     to_mend.add(place)
                 answered += 1
                 content = part.content
@@ -53,7 +53,7 @@ def survey(turns: list[Turn]) -> Survey:
                 if role != "assistant":
                     to_mend.add(place)
             elif type(part) is Text:
-                spoken = True
+                saw_text = True
                 if made != asked or not part.text or part.text.isspace():
                     to_mend.add(place)
                 if part.origin:

@@ -12,7 +12,7 @@ _SEAL_TAIL = 128
 """Characters that identify a seal. It ends in a signature or in ciphertext, so there is no need to hash all of it."""
 
 
-class Thought(Struct, frozen=True, gc=False):
+class SavedReasoning(Struct, frozen=True, gc=False):
     """The reasoning that came with a turn's first tool call, and that call's own seal."""
 
     reasoning: tuple[Reasoning, ...]
@@ -59,21 +59,21 @@ class ReasoningCache:
         digest = _digest(seal)
         return self._get(digest) in (None, issuer) and not self._get((digest, issuer))
 
-    def keep(self, owner: Owner, history: bytes, call_id: str, thought: Thought) -> None:
+    def keep(self, owner: Owner, history: bytes, call_id: str, saved: SavedReasoning) -> None:
         """Stores a call's reasoning. `history` digests all that came before it, or is empty if the id is unique."""
-        seals = [thought.seal, *(part.seal for part in thought.reasoning)]
-        size = sum(len(part.text) for part in thought.reasoning) + sum(len(seal.data) for seal in seals if seal)
-        self._put((owner, history, call_id), thought, size + len(call_id))
+        seals = [saved.seal, *(part.seal for part in saved.reasoning)]
+        size = sum(len(part.text) for part in saved.reasoning) + sum(len(seal.data) for seal in seals if seal)
+        self._put((owner, history, call_id), saved, size + len(call_id))
         self._put((owner, bool(history)), True)
 
-    def has_thoughts(self, owner: Owner, *, by_history: bool) -> bool:
+    def has_saved(self, owner: Owner, *, by_history: bool) -> bool:
         """Whether any are kept for `owner`: under a history's digest, or else under an id alone."""
         return bool(self._get((owner, by_history)))
 
-    def recall(self, owner: Owner, history: bytes, call_id: str) -> Thought | None:
+    def recall(self, owner: Owner, history: bytes, call_id: str) -> SavedReasoning | None:
         """Returns what `keep` was given for the same owner, history and call."""
-        thought = self._get((owner, history, call_id))
-        return thought if isinstance(thought, Thought) else None
+        saved = self._get((owner, history, call_id))
+        return saved if isinstance(saved, SavedReasoning) else None
 
     def _get(self, key: object) -> object:
         entry = self._entries.get(key)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pointsman.dialects import ids
 from pointsman.dialects.reasoning import digests
-from pointsman.dialects.reasoning.cache import Owner, ReasoningCache, Thought
+from pointsman.dialects.reasoning.cache import Owner, ReasoningCache, SavedReasoning
 from pointsman.dialects.reply import CallStart, Ending, Event, ReasoningDelta, Sealed
 from pointsman.dialects.request import Reasoning, Request, ToolCall, Turn
 from pointsman.dialects.target import Target
@@ -13,7 +13,7 @@ from pointsman.dialects.wire.assembly import assemble
 
 _NO_IDS: frozenset[str] = frozenset()
 _MOST_REWRITES = 32
-"""Each seal after the first call rewrites the whole thought."""
+"""Each seal after the first call saves all of the reasoning again."""
 
 
 class ReasoningRecorder:
@@ -88,9 +88,12 @@ class ReasoningRecorder:
 
     def _is_taken(self, call: CallStart) -> bool:
         """Whether other reasoning is kept where this reply's would be looked for."""
-        if not self._cache.has_thoughts(self._owner, by_history=not ids.is_random(call.id)):
+        if not self._cache.has_saved(self._owner, by_history=not ids.is_random(call.id)):
             return False
-        return self._cache.recall(self._owner, self._history_for(call.id), call.id) not in (None, self._thought(call))
+        return self._cache.recall(self._owner, self._history_for(call.id), call.id) not in (
+            None,
+            self._reasoning_of(call),
+        )
 
     def _history_for(self, call_id: str) -> bytes:
         if ids.is_random(call_id):
@@ -103,11 +106,11 @@ class ReasoningRecorder:
         if not (call and self._keeps) or self._rewrites >= _MOST_REWRITES:
             return
         self._rewrites += 1
-        thought = self._thought(call)
-        if thought.reasoning or thought.seal:
-            self._cache.keep(self._owner, self._history_for(call.id), call.id, thought)
+        saved = self._reasoning_of(call)
+        if saved.reasoning or saved.seal:
+            self._cache.keep(self._owner, self._history_for(call.id), call.id, saved)
 
-    def _thought(self, call: CallStart) -> Thought:
+    def _reasoning_of(self, call: CallStart) -> SavedReasoning:
         """Returns what the provider will want back, of the reasoning so far."""
         wanted = self._target.quirks.reasoning_field
         reasoning = tuple(
@@ -115,7 +118,7 @@ class ReasoningRecorder:
             for part in assemble(self._thinking, Ending("end")).parts
             if isinstance(part, Reasoning) and (part.seal or wanted or (part.field and self._rewritten))
         )
-        return Thought(reasoning, call.seal)
+        return SavedReasoning(reasoning, call.seal)
 
 
 def _with_call_ids(known: frozenset[str], turns: list[Turn]) -> frozenset[str]:

@@ -50,7 +50,7 @@ REQUIRED: dict[str, Callable[[object], bool]] = {
 }
 """Settings that no other dialect can honour, each with the test of whether its value asks for anything."""
 
-UNSPOKEN = frozenset(
+DROPPED_SILENTLY = frozenset(
     {*REQUIRED, "thinking", "enable_thinking", "include_reasoning", "reasoning.enabled", "reasoning.exclude"}
     | {"reasoning.summary", "include", "store", "cache_control"}
 )

@@ -1,4 +1,4 @@
-"""A request's settings, fitted to one target: output cap, reasoning, sampling."""
+"""A request's parameters, fitted to one target: output cap, reasoning, sampling."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ _LEVELS: dict[ProviderDialect, tuple[Effort, ...]] = {
 _SAMPLING = ("temperature", "top_p", "top_k")
 
 
-def fit_settings(request: Request, target: Target, notes: list[str], *, loop_without_thinking: bool) -> Changes:
+def fit_parameters(request: Request, target: Target, notes: list[str], *, loop_without_thinking: bool) -> Changes:
     """The settings for `request`, whose tools and tool choice have been fitted already.
 
     `loop_without_thinking`: the model is in the middle of a tool loop that it did not open by thinking.
@@ -93,8 +93,8 @@ def _level(request: Request, target: Target, wanted: Effort) -> Effort | None:
         return "none" if request.effort == "none" else None
     if wanted == "none" and not _levels(target):
         # Many servers refuse this level, or take any level at all as the switch that turns reasoning on.
-        spoken = request.effort == "none" and request.dialect not in _LEVELS
-        return "none" if spoken or (target.effort and request.tools) else None
+        stated = request.effort == "none" and request.dialect not in _LEVELS
+        return "none" if stated or (target.effort and request.tools) else None
     return wanted if target.quirks.thinking == "budget" else efforts.clamp(wanted, _levels(target))
 
 
