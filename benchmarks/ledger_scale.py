@@ -65,7 +65,7 @@ def session(settings: Settings, dice: random.Random, clock: list[float]) -> Iter
                 client="claude-code",
                 session=name,
                 conversation=name,
-                turn_digest=digest,
+                user_turn_digest=digest,
                 tokens=size,
                 user_turns=turn,
                 steps=step,

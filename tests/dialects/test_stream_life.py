@@ -95,16 +95,21 @@ def test_codex_gets_a_real_event_even_before_content():
 def test_thinking_that_shows_nothing_is_content(caller, upstream):
     relay = relay_of(caller, upstream)
     assert relay.feed(THINKING[upstream]).endswith(b"\n\n")
-    assert (relay.started, relay.finished) == (True, False)
+    assert (relay.started, relay.has_finish_reason) == (True, False)
 
 
 @pytest.mark.parametrize("caller", DIALECTS)
 def test_the_finish_reason_is_seen_before_the_usage(caller):
     relay = relay_of(caller, "chat")
     relay.feed(frames(delta(content="Hi")))
-    assert not relay.finished
+    assert not relay.has_finish_reason
     relay.feed(frames(delta("stop")))
-    assert (relay.finished, relay.ended, relay.reported_usage, relay.usage.estimated) == (True, False, None, True)
+    assert (relay.has_finish_reason, relay.ended, relay.reported_usage, relay.usage.estimated) == (
+        True,
+        False,
+        None,
+        True,
+    )
 
 
 BILLED = {"input_tokens": 100_000, "output_tokens": 5000}

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from pointsman.dialects import ReasoningCache, prepare
 from pointsman.errors import Untranslatable
@@ -160,8 +161,8 @@ def test_old_audio_moves_a_routed_call_but_does_not_end_a_session_with_a_named_m
     audio = {"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}]}
     body = {"messages": [audio, {"role": "assistant", "content": "A song."}, {"role": "user", "content": "Thanks"}]}
     with pytest.raises(Untranslatable, match="audio"):
-        sent("chat", body, OPUS)
-    got, _ = sent("chat", body | {"model": "opus"}, OPUS)
+        sent("chat", body, replace(OPUS, may_hop=True))
+    got, _ = sent("chat", body, OPUS)
     assert got["messages"][0]["content"][0]["text"].startswith("[audio left out")
 
 

@@ -115,7 +115,7 @@ def test_under_tiers_the_same_topic_keeps_model_and_effort_while_the_cache_lasts
 def serve(previous, name, usage, now, fleet=FOUR, **signals):
     decision = Decision(model="p@s", tier="S", effort="high")
     return policy.remember(
-        previous, Signals(turn_digest="t", **signals), CODE, decision, fleet.models[name], usage, now
+        previous, Signals(user_turn_digest="t", **signals), CODE, decision, fleet.models[name], usage, now
     )
 
 

@@ -141,3 +141,16 @@ def test_a_fence_that_is_set_during_the_pause_stops_them(server, fake):
     calls = len(fake.received)
     pause()
     assert len(fake.received) == calls
+
+
+def test_a_call_that_failed_has_read_no_cache_and_does_not_put_off_the_renewal(server, fake):
+    fake.script("claude-opus-5-5", WRITTEN, lambda call: READ if call.body["max_tokens"] == 1 else Fail(400, "Wrong."))
+    router = server(policy={"max_attempts": 1})
+    router.ask()
+
+    def renewed_between_failures():
+        assert router.http.post("/v1/messages", json=BODY, headers=AGENT).status_code == 400
+        time.sleep(INTERVAL / 10)
+        return any(call.body["max_tokens"] == 1 for call in list(fake.received))
+
+    eventually(renewed_between_failures)

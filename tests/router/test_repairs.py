@@ -154,3 +154,24 @@ def test_a_signature_does_not_go_to_another_account_at_the_same_host(rig, fake):
         ("second", False),
         ("first", True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("choice", "served", "hears"),
+    [
+        ({"model": "auto"}, "b", True),
+        ({"model": "auto-thrifty"}, "b", True),
+        ({"model": "one@a"}, "a", False),
+        ({"model": "auto", "pointsman": {"pin": "one@a"}}, "a", False),
+    ],
+)
+def test_earlier_audio_moves_a_call_that_may_move_and_else_becomes_a_note(rig, fake, choice, served, hears):
+    router = rig({"one@a": "S", "two@b": "A"}, providers={"one": fake.provider("messages")})
+    audio = {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}
+    history = [
+        {"role": "user", "content": [{"type": "text", "text": "Listen"}, audio]},
+        {"role": "assistant", "content": "I have."},
+        {"role": "user", "content": "Fix the deadlock in the scheduler"},
+    ]
+    assert router.ask(messages=history, **choice).status_code == 200
+    assert (fake.models_called, "AAAA" in str(fake.received[0].body)) == ([served], hears)

@@ -46,7 +46,7 @@ class TestClaudeCode:
         )
 
     def test_a_message_of_reminders_alone_is_no_new_turn(self):
-        assert self.read(assistant("Started."), user(REMINDER))[0].turn_digest == self.read()[0].turn_digest
+        assert self.read(assistant("Started."), user(REMINDER))[0].user_turn_digest == self.read()[0].user_turn_digest
 
     def test_a_signed_tool_step(self):
         call = {"type": "tool_use", "id": "t", "name": "Bash", "input": {}}

@@ -13,7 +13,7 @@ def test_a_conversation_keeps_its_name_through_its_turns_without_a_session():
         found = read(chat(*messages))[0]
         assert found.user_turns == number + 1
         names.add(found.conversation)
-        turns.add(found.turn_digest)
+        turns.add(found.user_turn_digest)
         messages.append(assistant("answer"))
     assert (len(names), len(turns)) == (1, 9)
 
@@ -29,14 +29,14 @@ def test_a_message_reads_the_same_as_blocks_and_as_a_string():
 
 def test_a_turn_lasts_through_its_tool_steps():
     first, later = read(chat("fix it"))[0], read(chat("fix it", *step("a"), *step("b", "done")))
-    assert (later[0].turn_digest, later[0].steps, first.steps) == (first.turn_digest, 2, 0)
+    assert (later[0].user_turn_digest, later[0].steps, first.steps) == (first.user_turn_digest, 2, 0)
     assert later[1].words == "fix it"
 
 
 def test_words_that_follow_a_result_begin_a_turn():
     found, wording = read(chat("fix it", *step("a"), "no, the other file"))
     assert (wording.words, found.steps) == ("no, the other file", 0)
-    assert wording.turn_before == read(chat("fix it"))[0].turn_digest
+    assert wording.previous_user_turn_digest == read(chat("fix it"))[0].user_turn_digest
 
 
 def test_earlier_words_and_context():

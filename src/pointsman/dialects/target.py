@@ -24,6 +24,8 @@ class Target(Struct, frozen=True):
     billing: Billing | None = None
     conversation: str = ""
     """The caller's name for its session or thread, if it gave one. Only a digest of it is ever sent on."""
+    may_hop: bool = False
+    """Another model may take over, so an attachment that this one cannot be sent is a reason to move."""
     effort_changes: tuple[tuple[int, Effort], ...] = ()
     """The efforts that this conversation has had, each with the number of turns that it had when the effort was set.
 

@@ -254,7 +254,7 @@ class GatewayCall:
     def _drop_if_stalled(self) -> None:
         relay = self._attempt.relay
         may_think = self._served.model.quirks.efforts or self._attempt.outbound.effort not in (None, "none")
-        if relay.started and relay.usage.output and not (relay.finished or may_think):
+        if relay.started and relay.usage.output and not (relay.has_finish_reason or may_think):
             self._responder.cancel()
 
     def _headers(self) -> dict[str, str]:

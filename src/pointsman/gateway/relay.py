@@ -51,9 +51,9 @@ class PublicRelay:
         return self._inner.started
 
     @property
-    def finished(self) -> bool:
+    def has_finish_reason(self) -> bool:
         """Whether the finish reason has come."""
-        return self._inner.finished
+        return self._inner.has_finish_reason
 
     @property
     def ended(self) -> bool:

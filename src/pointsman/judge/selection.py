@@ -35,19 +35,19 @@ def verdict_without_call(
     `own` is the program's own judge, which comes before every other.
     """
     last = snapshot.conversation
-    same_turn = last is not None and _same_turn(signals, judge_input, last.turn_digest)
-    if same_turn and last and last.verdict:
+    same_user_turn = last is not None and _same_user_turn(signals, judge_input, last.user_turn_digest)
+    if same_user_turn and last and last.verdict:
         return last.verdict, False
     if own and (verdict := _own_verdict(own, signals, judge_input)):
         return verdict, False
     judges = eligible_judges(signals, registry, policy, snapshot)
-    if same_turn and judges != NOBODY and policy.judge == "dispatcher":
+    if same_user_turn and judges != NOBODY and policy.judge == "dispatcher":
         return None, False  # No judge answered for this turn, and each of its steps would wait for them again.
     readable = judge_input.words or any(judge_input.earlier)  # Silence would be rated as the easiest of tasks.
     verdict = _builtin()(signals, judge_input) if registry.builtin_judge and readable else None
     if verdict and verdict.go_ahead and (before := _verdict_before(signals, judge_input, snapshot)):
         return _carried_on(before), False
-    if judges == NOBODY or same_turn or not judge_input.words:
+    if judges == NOBODY or same_user_turn or not judge_input.words:
         return verdict, False
     if policy.judge == "dispatcher":
         return verdict, True
@@ -98,15 +98,19 @@ def _sure_above(caution: float) -> float:
     return 0.5 + 0.4 * caution
 
 
-def _same_turn(signals: Signals, judge_input: JudgeInput, last_turn: str) -> bool:
+def _same_user_turn(signals: Signals, judge_input: JudgeInput, last_turn: str) -> bool:
     """Whether the request continues the turn that was last judged. One with no tool step yet never does."""
-    return (signals.steps > 0 or signals.just_compacted) and (signals.turn_digest == last_turn or not judge_input.words)
+    return (signals.steps > 0 or signals.just_compacted) and (
+        signals.user_turn_digest == last_turn or not judge_input.words
+    )
 
 
 def _verdict_before(signals: Signals, judge_input: JudgeInput, snapshot: StateSnapshot) -> Verdict | None:
     """Returns the previous turn's verdict. Without a session the turn must match, since openings can be alike."""
     last = snapshot.conversation
-    if last and (signals.session or last.turn_digest in (judge_input.turn_before, signals.turn_digest)):
+    if last and (
+        signals.session or last.user_turn_digest in (judge_input.previous_user_turn_digest, signals.user_turn_digest)
+    ):
         return last.verdict
     return None
 

@@ -11,7 +11,7 @@ from pointsman.policy.risks import STALLS, describe, risks_of
 from pointsman.policy.settings import Setting
 from pointsman.policy.working import Options
 from pointsman.signals.model import Signals
-from pointsman.state.values import Basis
+from pointsman.state.values import CHEAP_FIRST, Basis
 from pointsman.verdict import Verdict
 
 _HELD: tuple[Basis, ...] = ("working", "lifted", "subagent")
@@ -48,18 +48,18 @@ def choose(options: Options, inputs: Inputs) -> AgentChoice:
 def _wanted(options: Options, inputs: Inputs) -> AgentChoice:
     registry = inputs.registry
     caution = rules.caution_of(inputs)
-    main = working.working(registry, options, settings.allowance(caution))
+    main = working.cheapest(registry, options, settings.allowance(caution))
     auto_variant = pins.choices(inputs.signals, registry, inputs.snapshot).auto_variant
     if auto_variant == pins.AUTO_CHEAP_FIRST:
         first = working.for_cheap_first(registry, options, main)
-        return AgentChoice(first, "attempt", "A check will see a failure, so a cheap setting tries first.")
+        return AgentChoice(first, CHEAP_FIRST, "A check will see a failure, so a cheap setting tries first.")
 
     may_lower = caution < 1
     if may_lower and auto_variant != pins.AUTO_WORKING and (chore := _chore(options, main, inputs)):
         return AgentChoice(chore, "chore", "The turn is a plain chore, and a cheaper model saves money on it.")
     subagent = inputs.signals.subagent and may_lower and inputs.policy.lower_subagents
     if why := _reason_to_lift(inputs.signals, inputs.verdict, subagent=subagent):
-        return AgentChoice(working.working(registry, options, 0.0), "lifted", f"{why}, so nothing is given up.")
+        return AgentChoice(working.cheapest(registry, options, 0.0), "lifted", f"{why}, so nothing is given up.")
     if subagent:
         return AgentChoice(working.for_subagent(registry, options, main), "subagent", "A subagent runs lower.")
     return AgentChoice(main, "working", _working_reason(registry, main, options.reference, caution))
@@ -73,7 +73,7 @@ def _chore(options: Options, main: Setting, inputs: Inputs) -> Setting | None:
     if (cheap := working.for_chore(inputs.registry, options, main)) is None:
         return None
     last = inputs.snapshot.conversation
-    if last and signals.steps and last.turn_digest == signals.turn_digest:
+    if last and signals.steps and last.user_turn_digest == signals.user_turn_digest:
         return cheap if last.basis == "chore" else None
     pays = switching.visit_pays(_deployed(main, options, inputs), _deployed(cheap, options, inputs), inputs)
     return cheap if pays else None

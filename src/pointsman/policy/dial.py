@@ -50,7 +50,7 @@ def dial(
     options = working.options_for(registry, filtered, effort or USUAL_EFFORT, False)
     steps = []
     for caution, points in reversed(ALLOWANCES.items()):
-        setting = working.working(registry, options, points)
+        setting = working.cheapest(registry, options, points)
         against = settings.compare(registry, setting, options.reference) or SAME
         steps.append(
             DialStep(caution, points, setting.model, setting.effort, against.points, against.cost, against.guess)

@@ -13,7 +13,7 @@ def fallbacks(registry: Registry, filtered: FilterResult, fence: Fence, name: st
     first = registry.models[name]
     usable = [
         model
-        for model in _line(registry, first, order)
+        for model in _in_fallback_order(registry, first, order)
         if model is not first
         and filtered.able(model)
         and fence.allows(model)
@@ -24,7 +24,7 @@ def fallbacks(registry: Registry, filtered: FilterResult, fence: Fence, name: st
     return tuple(dict.fromkeys(model.name for model in usable))
 
 
-def _line(registry: Registry, first: Model, order: str) -> list[Model]:
+def _in_fallback_order(registry: Registry, first: Model, order: str) -> list[Model]:
     if order == "priority":
         return list(selectable(registry))
     if order == "tier" and first.fallback is None:

@@ -127,9 +127,9 @@ def _by_tier(lane: Lane, explicit: ExplicitChoices, filtered: FilterResult, inpu
 
 def _by_setting(explicit: ExplicitChoices, filtered: FilterResult, inputs: Inputs) -> Decision:
     registry = inputs.registry
-    chosen = explicit.chosen_effort
+    users_effort = explicit.chosen_effort
     options = options_for(
-        registry, filtered, chosen or inputs.signals.default_effort or USUAL_EFFORT, chosen is not None
+        registry, filtered, users_effort or inputs.signals.default_effort or USUAL_EFFORT, users_effort is not None
     )
     choice = agents.choose(options, inputs)
     model = registry.models[choice.setting.model]

@@ -77,7 +77,7 @@ def remember(
     return ConversationState(
         model=served.name,
         at=now,
-        turn_digest=signals.turn_digest,
+        user_turn_digest=signals.user_turn_digest,
         verdict=verdict,
         effort=effort,
         rescued=rescued,

@@ -17,7 +17,7 @@ from pointsman.terms import Effort, Tier
 
 SUBAGENT_POINTS = 14.0
 """What a subagent may give up. The main thread reads its report, and a stall lifts it."""
-ATTEMPT_SHARE = 0.5
+CHEAP_FIRST_SHARE = 0.5
 """The most that a first attempt may cost, as a share of the working setting."""
 COST_PER_POINT = 0.03
 """What each point that a first attempt gives up is worth, as a share of the working setting's cost.
@@ -63,7 +63,7 @@ def _strongest(registry: Registry, filtered: FilterResult, top: Pick, others: It
 
 
 @cached_per_registry
-def working(registry: Registry, options: Options, points: float) -> Setting:
+def cheapest(registry: Registry, options: Options, points: float) -> Setting:
     """The cheapest setting that gives up no more than `points` against the reference."""
     accepts_loss = points > settings.allowance(DEFAULT_CAUTION)
     # A small model can top one board and trail on the next, so one board sends work to it only at low caution.
@@ -79,7 +79,7 @@ def working(registry: Registry, options: Options, points: float) -> Setting:
 
 def for_subagent(registry: Registry, options: Options, main: Setting) -> Setting:
     """Returns a smaller model that the boards show to be good enough, else the `standard` role or the next tier."""
-    measured = working(registry, options, SUBAGENT_POINTS)
+    measured = cheapest(registry, options, SUBAGENT_POINTS)
     if measured.model != options.reference.model:
         return measured
     return _of_tier(registry, options, LOWER[options.top.model.tier], main) or measured
@@ -96,7 +96,7 @@ def for_cheap_first(registry: Registry, options: Options, main: Setting) -> Sett
     expected = {
         setting: against.mean_cost + COST_PER_POINT * against.mean_points
         for setting, against in against_main
-        if against and against.mean_cost <= ATTEMPT_SHARE
+        if against and against.mean_cost <= CHEAP_FIRST_SHARE
     }
     best = min(expected, key=expected.__getitem__, default=main)
     lower = for_chore(registry, options, main)

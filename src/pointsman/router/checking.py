@@ -12,6 +12,7 @@ from pointsman.errors import UpstreamError
 from pointsman.ledger.row import Check
 from pointsman.router.completion import Completion
 from pointsman.router.engine import Engine
+from pointsman.state.values import CHEAP_FIRST
 from pointsman.terms import AUTO, Dialect
 
 
@@ -56,7 +57,12 @@ class CheckedCall:
         )
         self._engine.ledger.write_check(check, self._engine.settings().config.ledger)
         self._spend(completion.cost)
-        if not passed and len(self._requests) > 1 and decision.basis == "attempt" and not self._is_blocked(completion):
+        if (
+            not passed
+            and len(self._requests) > 1
+            and decision.basis == CHEAP_FIRST
+            and not self._is_blocked(completion)
+        ):
             raised = f" with {type(outcome).__name__}" if isinstance(outcome, Exception) else ""
             self._go_on(f"The answer of {decision.model} failed the check{raised}")
             return

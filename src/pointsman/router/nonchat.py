@@ -45,7 +45,7 @@ class RoutedNonChat(RoutedRequest):
         if isinstance(request, EmbeddingRequest):
             self._progress = EmbeddingProgress(request)
         retry_loop = RetryLoop(context, request, request.tokens, context.decision, rules, new_attempt=self._new_attempt)
-        await context.reserve(retry_loop.model, Usage(fresh=request.tokens))
+        await retry_loop.reserve()
         return retry_loop
 
     def _new_attempt(
@@ -57,8 +57,8 @@ class RoutedNonChat(RoutedRequest):
         at_once = 1 if target.model.name in self._context.settings.max_calls else BATCHES_AT_ONCE
         return EmbeddingAttempt(self._progress, target, meta, reasoning_cache, at_once=at_once)
 
-    def _record_served(self, served: RetryLoop, usage: Usage, error: BaseException | None) -> None:
-        model = served.model
+    def _record_served(self, retry_loop: RetryLoop, usage: Usage, error: BaseException | None) -> None:
+        model = retry_loop.model
         on_credits = model.provider.gateway and self._context.signals.billing == "credits"
         self._record(
             error,

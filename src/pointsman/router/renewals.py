@@ -53,34 +53,34 @@ class Renewals:
         self._pauses = engine.store.cache("pauses", Pauses)
         self._series: dict[str, _Series] = {}
 
-    def postpone(self, signals: Signals, model: str) -> None:
-        """Puts off the next renewal, because the agent's own call to this model is renewing the cache."""
+    def postpone(self, signals: Signals, model: str, started: float) -> None:
+        """Puts off the next renewal, because this model is answering the agent's own call, which renewed the cache."""
         series = self._series.get(_agent(signals))
         if (
             series
             and repeats_prefix(signals)
             and (series.signals.conversation, series.decision.model) == (signals.conversation, model)
         ):
-            series.last_read = self._engine.clock.now()
+            series.last_read = max(series.last_read, started)
 
     def plan_after(
-        self, context: RequestContext, served: RetryLoop, request: Request, headers: Mapping[str, str], usage: Usage
+        self, context: RequestContext, retry_loop: RetryLoop, request: Request, headers: Mapping[str, str], usage: Usage
     ) -> None:
         """Learns from the pause that an answered call has ended, and plans the renewals that follow it."""
         assert context.snapshot and context.decision
         signals = context.signals
         known = self._pauses.get(_USER) or _NO_PAUSES
-        pauses = keep_warm.learn(known, signals, context.snapshot.conversation, served.model, served.started)
+        pauses = keep_warm.learn(known, signals, context.snapshot.conversation, retry_loop.model, retry_loop.started)
         if pauses is not known:
             self._pauses.put(_USER, pauses)
-        plan = keep_warm.plan(signals, context.decision, served.model, usage, context.settings.policy, pauses)
+        plan = keep_warm.plan(signals, context.decision, retry_loop.model, usage, context.settings.policy, pauses)
         if plan is None:
             return
         self.stop(_agent(signals))
-        if plan.count and _is_repeatable(signals, served, usage):
-            overrides = replace(served.overrides, max_output=plan.max_output)
+        if plan.count and _is_repeatable(signals, retry_loop, usage):
+            overrides = replace(retry_loop.overrides, max_output=plan.max_output)
             decision = replace(context.decision, pinned=True, fallbacks=())
-            self._start(_Series(request, headers, signals, decision, overrides, plan, served.started))
+            self._start(_Series(request, headers, signals, decision, overrides, plan, retry_loop.started))
 
     def stop(self, agent: str) -> None:
         """Ends the renewals of a launch, or of a conversation that has none."""
@@ -158,12 +158,15 @@ def _agent(signals: Signals) -> str:
     return signals.launch or signals.conversation
 
 
-def _is_repeatable(signals: Signals, served: RetryLoop, usage: Usage) -> bool:
+def _is_repeatable(signals: Signals, retry_loop: RetryLoop, usage: Usage) -> bool:
     """Whether sending the call again only reads the cache.
 
     It must not add to what a provider stores, or repeat a compaction. A thinking budget cannot stay as it was under a
     tiny output cap, and another budget would miss the cache.
     """
-    assert served.attempt
-    has_budget = served.overrides.quirks.thinking == "budget" and served.attempt.outbound.effort not in (None, "none")
+    assert retry_loop.attempt
+    has_budget = retry_loop.overrides.quirks.thinking == "budget" and retry_loop.attempt.outbound.effort not in (
+        None,
+        "none",
+    )
     return not (signals.required_dialect or usage.iterations or has_budget)

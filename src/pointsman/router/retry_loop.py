@@ -85,6 +85,13 @@ class RetryLoop:
         self._tried_keys: set[int] = set()
         self._key_index = 0
 
+    async def reserve(self) -> None:
+        """Holds against the budgets what the attempts so far have cost, and the input that the next is sure to."""
+        context = self._context
+        conversation = context.snapshot.conversation if context.snapshot else None
+        warm = min(warm_tokens(conversation, self.model.name, context.at), self._tokens) if conversation else 0
+        await context.reserve(self.model, Usage(fresh=self._tokens - warm, cache_read=warm), context.cost() or 0)
+
     async def open(self) -> Attempt:
         """Returns an attempt whose reply has begun. Raises the error for the caller when no model answers."""
         while True:
@@ -214,6 +221,7 @@ class RetryLoop:
             extra_instructions=decision.extra_instructions if as_chosen else "",
             billing=_billing(model, signals.billing),
             conversation=signals.conversation if signals.session else "",
+            may_hop=self._job == "work" and not decision.pinned,
         )
 
     async def _check_sendable(self, key: str) -> None:
@@ -248,7 +256,7 @@ class RetryLoop:
         self._past_attempts.append(PastAttempt(model, failure, step))
         await self._take_step(step, failure)
         if self._job == "work" and (was_billed or self.model is not model):
-            await self._context.reserve(self.model, Usage(fresh=self._tokens), self._context.cost() or 0)
+            await self.reserve()
 
     async def _take_step(self, step: Step, failure: Failure) -> None:
         """Prepares the next attempt as `step` says, and notes it for the user. A `Stop` raises the caller's error."""

@@ -17,7 +17,6 @@ from pointsman.errors import PointsmanError
 from pointsman.ledger.row import Row
 from pointsman.money import Usage, dollars
 from pointsman.policy.decision import Decision
-from pointsman.policy.warmth import warm_tokens
 from pointsman.recovery import Shrink
 from pointsman.router.agent_login import PlanLimitReached, has_agent_login, without_login
 from pointsman.router.context import NO_SIGNALS, RequestContext
@@ -82,6 +81,8 @@ class RoutedRequest:
             self._record(error, usage=usage or Usage())
             raise
         self._first_token = context.elapsed()
+        if self._renewals:
+            self._renewals.postpone(context.signals, self._retry_loop.model.name, self._retry_loop.started)
         sent = self._retry_loop.release_request()
         self._to_renew = sent if self._renewals and context.signals.interactive else None
         self.chunks = self.attempt
@@ -187,25 +188,23 @@ class RoutedRequest:
             headers=self._headers,
             shrinker=partial(_shrink, context),
         )
-        await context.reserve(retry_loop.model, _known_input(context, retry_loop.model))
-        if self._renewals:
-            self._renewals.postpone(context.signals, decision.model)
+        await retry_loop.reserve()
         return retry_loop
 
-    def _record_served(self, served: RetryLoop, usage: Usage, error: BaseException | None) -> None:
+    def _record_served(self, retry_loop: RetryLoop, usage: Usage, error: BaseException | None) -> None:
         context = self._context
         assert context.snapshot and context.decision
-        model = served.model
+        model = retry_loop.model
         request_signals = context.signals
         registry = context.settings.registry
         before = context.snapshot.conversation
         now = context.engine.clock.now()
         if after := policy.remember(
-            before, request_signals, context.verdict, served.decision, model, usage, now, served.started
+            before, request_signals, context.verdict, retry_loop.decision, model, usage, now, retry_loop.started
         ):
             context.engine.sessions.remember(request_signals, after)
         if self._renewals and self._to_renew and error is None:
-            self._renewals.plan_after(context, served, self._to_renew, self._headers, usage)
+            self._renewals.plan_after(context, retry_loop, self._to_renew, self._headers, usage)
         top = policy.top_model(registry)
         self._record(
             error,
@@ -215,7 +214,7 @@ class RoutedRequest:
             payer="credits" if model.provider.gateway and request_signals.billing == "credits" else model.payer,
             usage=usage,
             top_model=top.name if top else "",
-            top_cost=policy.top_cost(registry, request_signals, before, usage, now, model.name, served.started),
+            top_cost=policy.top_cost(registry, request_signals, before, usage, now, model.name, retry_loop.started),
             first_token=self._first_token,
         )
 
@@ -242,14 +241,6 @@ def _final_error(attempt: Attempt, usage: Usage, raised: BaseException | None) -
         return raised
     # Clients leave at a stream's last event, often before the provider has closed it.
     return (raised or asyncio.CancelledError()) if usage.estimated else None
-
-
-def _known_input(context: RequestContext, model: Model) -> Usage:
-    """Returns the input that a call is sure to be billed for."""
-    conversation = context.snapshot.conversation if context.snapshot else None
-    tokens = context.signals.tokens
-    warm = min(warm_tokens(conversation, model.name, context.at), tokens) if conversation else 0
-    return Usage(fresh=tokens - warm, cache_read=warm)
 
 
 async def _shrink(context: RequestContext, request: Request, step: Shrink, model: Model) -> Shrunk | None:

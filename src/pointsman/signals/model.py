@@ -20,8 +20,8 @@ class JudgeInput(Struct, frozen=True, gc=False):
     """The user's words in up to four turns before that, newest first."""
     context: tuple[tuple[str, str], ...] = ()
     """Role and text of up to four user and assistant messages before the newest user turn, oldest first."""
-    turn_before: str = ""
-    """What `Signals.turn_digest` was in the user turn before this one."""
+    previous_user_turn_digest: str = ""
+    """What `Signals.user_turn_digest` was in the user turn before this one."""
 
 
 class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -39,7 +39,7 @@ class Signals(Struct, frozen=True, gc=False, omit_defaults=True):
     """The `pointsman run` that started the client, if one did."""
     conversation: str = ""
     """One line of history: the session and agent, or a digest of the prefix. Cache warmth is tracked by it."""
-    turn_digest: str = field(default="", name="turn")
+    user_turn_digest: str = field(default="", name="turn")
     """A digest that stays the same through the tool steps of one user turn."""
     purpose: str = ""
     """Empty on the main loop; else `classify`, `compact`, `title`, `explore`, `review` and so on."""

@@ -48,7 +48,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         session=session,
         launch=launch,
         conversation=_conversation(session, labels, purpose, prompt, history),
-        turn_digest=history.newest.digest(),
+        user_turn_digest=history.newest.digest(),
         purpose=purpose,
         mode=intent.mode or ("plan" if labels.planning and not labels.purpose else ""),
         subagent=labels.subagent,
@@ -85,7 +85,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         words=history.newest.words,
         earlier=tuple([speech.words for speech in recent_user_turns[1:]]),
         context=history.context() if len(recent_user_turns) > 1 else (),
-        turn_before=recent_user_turns[1].digest() if len(recent_user_turns) > 1 else "",
+        previous_user_turn_digest=recent_user_turns[1].digest() if len(recent_user_turns) > 1 else "",
     )
     return signals, judge_input
 

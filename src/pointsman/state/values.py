@@ -12,8 +12,10 @@ Basis = Literal["", "working", "lifted", "chore", "subagent", "asked", "attempt"
 """Why a call got its setting. Empty when a lane gave it.
 
 `working` is the conversation's usual setting, and `lifted` one that gives nothing up, after a risk. `chore` and
-`subagent` are lower ones. `asked` is the user's choice, and `attempt` the first try of cheap first.
+`subagent` are lower ones. `asked` is the user's choice.
 """
+CHEAP_FIRST: Basis = "attempt"
+"""The basis of cheap first's first try."""
 EffortChanges = tuple[tuple[int, Effort], ...]
 """The efforts that a conversation has had on one model, each with the number of turns that it had by then."""
 
@@ -46,7 +48,7 @@ class ConversationState(Struct, frozen=True, gc=False, omit_defaults=True):
 
     model: str
     at: float
-    turn_digest: str = field(default="", name="turn")
+    user_turn_digest: str = field(default="", name="turn")
     verdict: Verdict | None = None
     effort: Effort | None = None
     rescued: bool = False

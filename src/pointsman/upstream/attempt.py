@@ -155,7 +155,7 @@ class Attempt:
 
     async def read_usage(self) -> None:
         """Waits briefly for the counts of a reply whose model has finished. Chat sends them after the finish reason."""
-        if self._exhausted or not self.relay.finished or self.relay.reported_usage:
+        if self._exhausted or not self.relay.has_finish_reason or self.relay.reported_usage:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_USAGE_SECONDS):

@@ -40,7 +40,8 @@ class FitState(Struct, frozen=True, gc=False):
     """The caller's own bytes cannot be forwarded."""
     marked: bool = False
     """The caller has set cache markers."""
-    digest: bytes = b""
+    history_digest: bytes = b""
+    """Finds saved reasoning where a model repeats its call ids."""
     call_ids: frozenset[str] = frozenset()
     documents: int = 0
     """How many have been given a name, where the target needs a different one for each."""
@@ -137,7 +138,7 @@ class FittedConversation:
             return before, given
         rules = self._rules
         notes: Notes = set()
-        digest, turns, withheld = self._reasoning.fit(before.digest, given)
+        history_digest, turns, withheld = self._reasoning.fit(before.history_digest, given)
         if withheld:
             notes.add(("earlier reasoning withheld: this model cannot read it", ""))
         if rules.native and rules.quirks.plain_messages and rules.dialect == "messages":
@@ -171,7 +172,7 @@ class FittedConversation:
             role=turns[-1].role if turns else before.role,
             changed=before.changed or not rules.native or turns != given or self._is_miswritten(turns, found),
             marked=before.marked or found.marked,
-            digest=digest,
+            history_digest=history_digest,
             call_ids=call_ids,
             tool_loop=_loop(turns, before.tool_loop) if rules.dialect in ("messages", "converse") else "none",
             notes=before.notes | notes if notes else before.notes,

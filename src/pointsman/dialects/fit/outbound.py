@@ -23,7 +23,7 @@ from pointsman.dialects.wire.forwarding import patch
 from pointsman.terms import Effort, ProviderDialect
 
 _encode = msgspec.json.Encoder().encode
-_TOOL_SEARCH_ORIGIN = {tool_search.NAME: OriginalTool(tool_search.NAME, "", custom=False, searches=True)}
+_ORIGINAL_TOOL_SEARCH = {tool_search.NAME: OriginalTool(tool_search.NAME, "", custom=False, searches=True)}
 
 
 class Outbound(Struct, frozen=True):
@@ -102,14 +102,14 @@ class _OutboundBuilder:
         target = self._target
         rules = self._rules
         selection = self._selection()
-        offer = fit_tools(request.tools, rules, selection)
-        self._notes += offer.notes + self._conversation.notes()
-        fitted = self._fitted(offer)
+        fitted_tools = fit_tools(request.tools, rules, selection)
+        self._notes += fitted_tools.notes + self._conversation.notes()
+        fitted = self._fitted(fitted_tools)
         unsent: list[str] = []
         if request.stop:
             sent, unsent = stops.split_stops(request, target)
             fitted = replace(fitted, stop=sent)
-        body = for_provider(self._body(fitted, offer, selection), request, target, self._notes)
+        body = for_provider(self._body(fitted, fitted_tools, selection), request, target, self._notes)
         effort_in_turns = rules.effort_changes[-1][1] if rules.effort_changes else None
         effort_in_turns = effort_in_turns or (self._conversation.fit_state.effort if rules.keeps_efforts else None)
         return Outbound(
@@ -121,8 +121,10 @@ class _OutboundBuilder:
             effort=effort_in_turns or fitted.effort,
             max_output=fitted.max_output,
             target=target,
-            tools=[] if fitted.tool_choice and fitted.tool_choice.mode == "none" else offer.tools,
-            original_tools=offer.original_tools | _TOOL_SEARCH_ORIGIN if self._searches else offer.original_tools,
+            tools=[] if fitted.tool_choice and fitted.tool_choice.mode == "none" else fitted_tools.tools,
+            original_tools=fitted_tools.original_tools | _ORIGINAL_TOOL_SEARCH
+            if self._searches
+            else fitted_tools.original_tools,
             stops=unsent,
             betas=(directives.EFFORT_BETA,) if rules.effort_changes and target.dialect == "messages" else (),
             body_fields=body,
@@ -145,22 +147,22 @@ class _OutboundBuilder:
             allowed, (*self._searches, *state.tool_changes), frozenset(loaded), self._conversation.adds_markers
         )
 
-    def _fitted(self, offer: FittedTools) -> Request:
+    def _fitted(self, fitted_tools: FittedTools) -> Request:
         """The request with everything fitted but its turns, which the conversation holds."""
         request = self._request
         target = self._target
         rules = self._rules
         state = self._conversation.fit_state
         quirks = target.quirks
-        has_tools = rules.native or bool(offer.tools)
-        may_stream = quirks.streams and (quirks.stream_tools or not offer.tools)
+        has_tools = rules.native or bool(fitted_tools.tools)
+        may_stream = quirks.streams and (quirks.stream_tools or not fitted_tools.tools)
         fitted = replace(
             request,
             model=target.model.id,
             stream=(request.stream and may_stream) or quirks.stream_only,
             json_array=False,
             stream_usage=True,
-            tools=offer.tools,
+            tools=fitted_tools.tools,
             hosted_tools=self._hosted,
             tool_choice=self._choice if has_tools else None,
             parallel_calls=request.parallel_calls if has_tools else None,
@@ -180,17 +182,17 @@ class _OutboundBuilder:
         unreasoned = state.tool_loop == "without_reasoning" and not as_written
         return replace(fitted, **fit_parameters(fitted, target, self._notes, loop_without_thinking=unreasoned))
 
-    def _body(self, fitted: Request, offer: FittedTools, selection: ToolSelection) -> dict[str, object]:
+    def _body(self, fitted: Request, fitted_tools: FittedTools, selection: ToolSelection) -> dict[str, object]:
         """Returns the body's fields: the caller's own bytes where nothing had to change, else a new encoding."""
         request = self._request
         rules = self._rules
         conversation = self._conversation
         as_written = rules.native and not request.edited
-        same_tools = as_written and not offer.changed and fitted.hosted_tools == request.hosted_tools
+        same_tools = as_written and not fitted_tools.changed and fitted.hosted_tools == request.hosted_tools
         tools: object = request.fields.get("tools")
         if not same_tools:
             hosted = [tool.raw for tool in fitted.hosted_tools if not tool.item]
-            tools = [*encoded_tools(request.tools, offer, rules, selection), *hosted] or None
+            tools = [*encoded_tools(request.tools, fitted_tools, rules, selection), *hosted] or None
         if as_written and not conversation.fit_state.changed and (same_tools or not _offers_inline(request)):
             body = FORWARDERS[rules.source].forward_request(fitted, request, self._target.quirks)
             return body if same_tools else patch(body, {"tools": tools})

@@ -31,14 +31,14 @@ class ReasoningFitter:
         self._wants_text = bool(quirks.reasoning_field)
         # Claude refuses thinking without a signature. Other servers may have written it, and get their own back.
         self._keeps_text = self._wants_text or (own and self._dialect != "messages" and not target.strip_seals)
-        self._signs = self._dialect == "gemini" and (not own or quirks.signed_calls or target.strip_seals)
-        self._signs = self._signs or (self._dialect == "chat" and quirks.signed_calls)
+        self._adds_skip_seal = self._dialect == "gemini" and (not own or quirks.signed_calls or target.strip_seals)
+        self._adds_skip_seal = self._adds_skip_seal or (self._dialect == "chat" and quirks.signed_calls)
         self._every_turn = self._wants_text and quirks.reasoning_every_turn and bool(request.tools)
         self._recalls_by_id = not target.strip_seals and reasoning_cache.has_saved(self._owner, by_history=False)
         by_history = not target.strip_seals and reasoning_cache.has_saved(self._owner, by_history=True)
         self._instructions = digests.of_instructions(request.turns) if by_history else b""
         """Empty where no digest is needed."""
-        self._adds = self._signs or self._wants_text or self._recalls_by_id or by_history
+        self._adds = self._adds_skip_seal or self._wants_text or self._recalls_by_id or by_history
         """Whether a turn that has no reasoning may gain some."""
         self._withheld = False
         refused = reasoning_cache.last_refused(target.seal_issuer)
@@ -102,7 +102,7 @@ class ReasoningFitter:
         if not call.seal:
             if saved and saved.seal and not _carries(parts, saved.seal) and self._passes(saved.seal):
                 parts[first_call] = replace(call, seal=saved.seal)
-            elif self._signs or (unsigned and self._dialect == "gemini"):
+            elif self._adds_skip_seal or (unsigned and self._dialect == "gemini"):
                 parts[first_call] = replace(call, seal=_CHAT_SKIP if self._dialect == "chat" else SKIP)
         if not reasoned:
             kept = [it for it in saved.reasoning if not it.seal or self._passes(it.seal)] if saved else []

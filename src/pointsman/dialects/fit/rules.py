@@ -11,17 +11,17 @@ from pointsman.dialects.fit.tool_names import ToolNames, names_for
 from pointsman.dialects.request import Request
 from pointsman.dialects.target import Target
 from pointsman.dialects.wire import history, unsupported
-from pointsman.terms import AUTO, Capability, Dialect, Effort, ProviderDialect
+from pointsman.terms import Capability, Dialect, Effort, ProviderDialect
 
 _ASYNC = re.compile(rb'"async":\s*true')
 _FALSE = Raw(b"false")
-_SETTINGS_QUIRKS = (
+_PARAMETER_QUIRKS = (
     *("efforts", "effort_turns", "thinking", "thinking_switch", "between_tools", "tools_with_reasoning"),
     *("cap_field", "sampling", "forced_tool", "cache_key", "refused_betas"),
     *("streams", "stream_only", "stream_tools", "starts_thinking", "truncates", "salvage"),
 )
-"""Those that concern only a request's settings or its reply. One vendor's models seldom differ in any other."""
-_NO_SETTINGS_QUIRKS = {name: getattr(Quirks(), name) for name in _SETTINGS_QUIRKS}
+"""Those that concern only a request's parameters or its reply. One vendor's models seldom differ in any other."""
+_NO_PARAMETER_QUIRKS = {name: getattr(Quirks(), name) for name in _PARAMETER_QUIRKS}
 
 
 class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
@@ -38,7 +38,6 @@ class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
     reasoning: Hashable
     """What the fitting of earlier reasoning depends on."""
     may_hop: bool
-    """The router chose the model, so an attachment that it cannot be sent is a reason to choose another."""
     needs_results: bool
     """Each tool call must be followed by its result, unless the provider holds earlier turns or lets tools run on."""
     tool_blocks: bool
@@ -68,11 +67,11 @@ def rules_for(request: Request, target: Target, reasoning: Hashable) -> FitRules
         source=request.dialect,
         dialect=target.dialect,
         native=native,
-        quirks=replace(quirks, **_NO_SETTINGS_QUIRKS),
+        quirks=replace(quirks, **_NO_PARAMETER_QUIRKS),
         lacks=target.model.lacks,
         names=names,
         reasoning=reasoning,
-        may_hop=request.model in AUTO,
+        may_hop=target.may_hop,
         needs_results=not (native and _answers_elsewhere(request)),
         tool_blocks=target.dialect != "converse" or _may_call(request),
         stores_items=native and request.extras.get("store") != _FALSE,

@@ -88,7 +88,7 @@ class CompletionRelay:
         """`reworded` gives the error that the caller is told, for one that breaks a stream."""
         self.content_type = "text/event-stream" if request.stream else "application/json"
         self.started = False
-        self.finished = False
+        self.has_finish_reason = False
         self.ended = False
         self.reported_usage: Usage | None = None
         self._request = request
@@ -103,7 +103,7 @@ class CompletionRelay:
     @property
     def usage(self) -> Usage:
         """The provider's final counts, or else an estimate from the text that came."""
-        if self.reported_usage and (self.finished or self.ended):
+        if self.reported_usage and (self.has_finish_reason or self.ended):
             return self.reported_usage
         fresh = self.reported_usage.input if self.reported_usage else self._request.tokens
         return Usage(fresh=fresh, output=count_tokens(self._text), estimated=True)
@@ -126,7 +126,7 @@ class CompletionRelay:
             self.ended = True
             return encode({**members, "usage": usage_members(self.usage)})
         self._take(frames.completed(self._framer.close()))
-        if not (self.ended or self.finished):
+        if not (self.ended or self.has_finish_reason):
             raise UpstreamError(Failure("overloaded", "The provider's stream ended early.", 200, "stream_cut"))
         self._end()
         return self._release()
@@ -160,7 +160,7 @@ class CompletionRelay:
         choices = chunk.choices or []
         for choice in choices:
             self.started = True
-            self.finished = self.finished or bool(choice.finish_reason)
+            self.has_finish_reason = self.has_finish_reason or bool(choice.finish_reason)
             self._text.append(choice.written())
         if choices and choices[0].text is None:
             members |= {"object": "text_completion", "choices": [choice.as_completion() for choice in choices]}

@@ -176,7 +176,7 @@ class EmbeddingRelay:
         """Whether every input has its vector."""
         return self._batches.whole
 
-    started = finished = ended
+    started = has_finish_reason = ended
 
     @property
     def reported_usage(self) -> Usage | None:

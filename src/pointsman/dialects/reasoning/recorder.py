@@ -12,7 +12,7 @@ from pointsman.dialects.wire import history
 from pointsman.dialects.wire.assembly import assemble
 
 _NO_IDS: frozenset[str] = frozenset()
-_MOST_REWRITES = 32
+_MOST_SAVES = 32
 """Each seal after the first call saves all of the reasoning again."""
 
 
@@ -39,7 +39,7 @@ class ReasoningRecorder:
         """Reasoning is kept under the first call of its turn."""
         self._history = b""
         """The digest that it is kept under, where the call's id alone is not unique."""
-        self._rewrites = 0
+        self._save_count = 0
 
     def see_reply_id(self, reply_id: str) -> None:
         """Notes who holds a stored reply, so that a request which continues it finds its way back."""
@@ -103,9 +103,9 @@ class ReasoningRecorder:
 
     def _keep(self) -> None:
         call = self._first_call
-        if not (call and self._keeps) or self._rewrites >= _MOST_REWRITES:
+        if not (call and self._keeps) or self._save_count >= _MOST_SAVES:
             return
-        self._rewrites += 1
+        self._save_count += 1
         saved = self._reasoning_of(call)
         if saved.reasoning or saved.seal:
             self._cache.keep(self._owner, self._history_for(call.id), call.id, saved)

@@ -62,7 +62,7 @@ class BaseRelay(ABC):
         """The failure that a Chat finish reason reported. It is raised once the usage that follows has come."""
 
     @property
-    def finished(self) -> bool:
+    def has_finish_reason(self) -> bool:
         """Whether the finish reason has come. Usage may still follow it."""
         return self.ended or self._reader.ending() is not None
 
@@ -79,7 +79,7 @@ class BaseRelay(ABC):
         if self._ending and self._ending.usage:
             return self._ending.usage
         reported = self.reported_usage
-        if reported and (self._usage_is_final or self.finished):
+        if reported and (self._usage_is_final or self.has_finish_reason):
             return reported
         known = reported or Usage()
         sample = b"".join(self._sample)
@@ -197,7 +197,7 @@ class BaseRelay(ABC):
     def _note_end(self, whole_frames: bytes) -> None:
         """Notes whether these frames, which have been read, close the stream."""
         self._saw_done = self._saw_done or frames.is_done(whole_frames)
-        self.ended = self.ended or self._saw_done or (self.finished and frames.is_last_event(whole_frames))
+        self.ended = self.ended or self._saw_done or (self.has_finish_reason and frames.is_last_event(whole_frames))
 
     def _release(self) -> bytes:
         ready = b"".join(self._ready)

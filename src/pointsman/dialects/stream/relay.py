@@ -24,7 +24,7 @@ class Relay(Protocol):
         """Whether content has been released, after which no other model can take over. Hidden thinking is content."""
 
     @property
-    def finished(self) -> bool:
+    def has_finish_reason(self) -> bool:
         """Whether the finish reason has come. Usage may still follow it."""
 
     @property

@@ -26,7 +26,7 @@ class ToolRestorer:
 
     def __init__(self, original_tools: dict[str, OriginalTool], tools: list[Tool]) -> None:
         """`tools` are those whose arguments may be mended."""
-        self._origins = original_tools
+        self._original_tools = original_tools
         self._tools = tools
         self._held: dict[int, tuple[_Edit, list[str]]] = {}
         self._searches: dict[int, str] = {}
@@ -54,17 +54,17 @@ class ToolRestorer:
         return self._release(finished=True), ending
 
     def _start(self, call: CallStart) -> list[Event]:
-        origin = self._origins.get(call.name)
-        if origin and origin.searches:
+        original = self._original_tools.get(call.name)
+        if original and original.searches:
             self._searches[call.index] = call.id
             self._held[call.index] = partial(_mended, nested={}, never_blank=()), []
             return []
         tool = next((tool for tool in self._tools if tool.name == call.name), None)
-        if edit := _free_text if origin and origin.custom else tool and _mender(tool):
+        if edit := _free_text if original and original.custom else tool and _mender(tool):
             self._held[call.index] = edit, []
-        if origin is None:
+        if original is None:
             return [call]
-        return [replace(call, name=origin.name, namespace=origin.namespace, custom=origin.custom or call.custom)]
+        return [replace(call, name=original.name, namespace=original.namespace, custom=original.custom or call.custom)]
 
     def _release(self, *, finished: bool) -> list[Event]:
         deltas: list[Event] = []
