@@ -228,3 +228,12 @@ def test_extra_body_joins_each_request_and_a_models_own_wins(rig, fake, dialect)
     router = rig({"lab@a": "A"}, providers={"lab": provider}, model_info={"lab@a": {"extra_body": {"top_a": 2}}})
     assert router.ask(dialect).status_code == 200
     assert (fake.received[0].body["enable_thinking"], fake.received[0].body["top_a"]) == (False, 2)
+
+
+@pytest.mark.parametrize(("cap", "budget"), [(None, 16_384), (30_000, 16_384), (8192, 6144), (100, 512)])
+def test_gemini_is_left_room_to_answer_since_its_thinking_counts_against_the_cap(cap, budget):
+    body, notes = sent(
+        "chat", question("chat") | {"max_tokens": cap}, hosted_at("gemini", "gemini-2.5-pro", effort="high")
+    )
+    assert body["generationConfig"]["thinkingConfig"] == {"thinkingBudget": budget}
+    assert bool(notes) == (budget < 16_384)

@@ -10,7 +10,7 @@ from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Request,
 from pointsman.dialects.wire import history, hosted
 from pointsman.dialects.wire.media_size import media_tokens
 from pointsman.dialects.wire.tool_output import ToolOutput
-from pointsman.dialects.wire.unsupported import is_bound, is_opaque
+from pointsman.dialects.wire.unsupported import is_opaque, needs_own_dialect
 from pointsman.terms import Capability
 
 CHARS_PER_TOKEN = 4
@@ -44,7 +44,7 @@ class _Tally(Struct, frozen=True, gc=False):
     chars: int = 0
     media_tokens: int = 0
     needs: frozenset[Capability] = frozenset()
-    bound: bool = False
+    has_untranslatable: bool = False
 
 
 _NOTHING = _Tally()
@@ -62,7 +62,7 @@ def measure(request: Request) -> Measure:
         chars += history.for_tools(request.tools, "size", lambda: _tool_chars(request.tools))
         forced = request.tool_choice and request.tool_choice.mode == "required"
         needs |= {"tools", "forced_tool"} if forced else {"tools"}
-    required_dialect = request.dialect if tally.bound or is_bound(request) else ""
+    required_dialect = request.dialect if tally.has_untranslatable or needs_own_dialect(request) else ""
     optional_needs = tally.needs and tally.needs - _needs(_attached_now(recent))
     tokens = _tokens(chars) + tally.media_tokens
     return Measure(tokens, needs, required_dialect, tally.media_tokens, optional_needs, hosted.needed_kinds(request))
@@ -82,13 +82,13 @@ def _add(tally: _Tally, turns: list[Turn]) -> _Tally:
     rare: list[Media | Foreign] = []
     chars = tally.chars + _TURN * len(turns) + _chars([part for turn in turns for part in turn.parts], rare)
     if not rare:
-        return _Tally(chars, tally.media_tokens, tally.needs, tally.bound)
+        return _Tally(chars, tally.media_tokens, tally.needs, tally.has_untranslatable)
     media = [part for part in rare if isinstance(part, Media)]
     return _Tally(
         chars,
         tally.media_tokens + sum(map(media_tokens, media)),
         tally.needs | _needs(media),
-        tally.bound or any(part.file_id if isinstance(part, Media) else is_opaque(part) for part in rare),
+        tally.has_untranslatable or any(part.file_id if isinstance(part, Media) else is_opaque(part) for part in rare),
     )
 
 

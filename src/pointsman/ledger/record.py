@@ -19,7 +19,10 @@ MEASURES = (
     *("input", "cache_read", "cache_write", "cache_write_hour", "output"),
     *("cost", "overhead", "top_cost", "alone_read", "rewritten"),
 )
-"""The columns that are summed. `Group` says what each means."""
+"""The columns that are summed.
+
+`alone_read` is the tokens that one model alone would have read from its cache, and `rewritten` those lost to a lapse.
+"""
 COLUMNS = ("at", "id", "session", "launch", "status", "failures", "seconds", *LABELS, *MEASURES)
 
 FAILED = 1

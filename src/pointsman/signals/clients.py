@@ -83,7 +83,7 @@ CLIENTS = (
         agents=("opencode/",),
         marks=("x-opencode-session-id", "x-parent-session-id"),
         openings=("You are opencode", "You are OpenCode"),
-        markup=ClientMarkup(canned=("What did we do so far?",), quoted=True),
+        markup=ClientMarkup(canned=("What did we do so far?",), wraps_in_quotes=True),
         labels=labels.opencode,
     ),
     KnownClient(

@@ -50,7 +50,7 @@ class ClientMarkup(Struct, frozen=True, gc=False):
     """Openings of what it adds after the user's words."""
     attaches: str = ""
     """The text after which it puts the files that the user referred to."""
-    quoted: bool = False
+    wraps_in_quotes: bool = False
 
 
 PLAIN = ClientMarkup()
@@ -97,7 +97,7 @@ def _unwrapped(text: str, markup: ClientMarkup) -> str:
         return ""
     for opening in markup.appended:
         text = text.partition(opening)[0].rstrip()
-    if markup.quoted and len(text) > 1 and text[0] == text[-1] == '"':
+    if markup.wraps_in_quotes and len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1]
     return clip(text)
 

@@ -28,7 +28,7 @@ from pointsman.dialects.request import Media, Seal
 from pointsman.dialects.wire import parsing
 from pointsman.dialects.wire.assembly import assemble
 from pointsman.dialects.wire.objects import as_object, as_text, members
-from pointsman.dialects.wire.outcomes import derived
+from pointsman.dialects.wire.outcomes import stop_reason
 from pointsman.errors import UpstreamError
 from pointsman.money import Usage
 
@@ -114,7 +114,9 @@ class Reader:
         """Returns how the reply ended, or None if its end has not come."""
         if self._stop is None:
             return None
-        return Ending(derived(self._stop, self._calls > 0), self.usage, self._sequence, tuple(self._sources.values()))
+        return Ending(
+            stop_reason(self._stop, self._calls > 0), self.usage, self._sequence, tuple(self._sources.values())
+        )
 
     def _start(self, index: int, block: Block) -> list[Event]:
         events = self._close(index)

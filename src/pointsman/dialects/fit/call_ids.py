@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pointsman.dialects import ids
 from pointsman.dialects.fit.rules import FitRules
 from pointsman.dialects.fit.survey import mapped
-from pointsman.dialects.gemini.wire import MADE_UP
+from pointsman.dialects.gemini.wire import GENERATED_ID_PREFIX
 from pointsman.dialects.request import Part, Reasoning, Text, ToolCall, ToolResult, Turn
 
 _SHAPES = {
@@ -18,7 +18,7 @@ _SHAPES = {
     "word": r"[A-Za-z0-9_-]{1,40}",
     "converse": r"[A-Za-z0-9_.:-]{1,64}",
     "nine": r"[A-Za-z0-9]{9}",
-    "none": rf"{MADE_UP}[^\n]*",  # Gemini's encoder leaves such an id out.
+    "none": rf"{GENERATED_ID_PREFIX}[^\n]*",  # Gemini's encoder leaves such an id out.
 }
 _ONE = {rule: re.compile(shape) for rule, shape in _SHAPES.items()}
 _MANY = {rule: re.compile(rf"(?:{shape}\n)*+") for rule, shape in _SHAPES.items()}
@@ -51,7 +51,7 @@ def fit_call_ids(
             sent = ids.original(part.id) if repeats else part.id
             while sent in (step if repeats else used) or not _ONE[shape].fullmatch(sent):
                 digest = ids.derive(sent, len(step if repeats else used))
-                sent = digest[:9] if shape == "nine" else (MADE_UP if shape == "none" else "call_") + digest
+                sent = digest[:9] if shape == "nine" else (GENERATED_ID_PREFIX if shape == "none" else "call_") + digest
             used.add(sent)
             step.add(sent)
             waiting.setdefault(part.id, deque()).append(sent)

@@ -227,7 +227,7 @@ def _fit_unusual(turns: list[Turn], found: Survey, rules: FitRules, notes: Notes
     newest = next(users, None) if last else None
     for place in found.to_fit:
         turn = caching.fit_markers(turns[place], rules)
-        if not rules.keeps_efforts and directives.effort_set_by(turn):
+        if not rules.keeps_effort_turns and directives.effort_set_by(turn):
             turn = directives.without_effort(turn)
         turn = fit_attachments(turn, rules, notes, newest=place == newest)
         turns[place] = turn if rules.quirks.developer_role else as_system(turn)

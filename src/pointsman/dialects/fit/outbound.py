@@ -87,8 +87,8 @@ class _OutboundBuilder:
         self._output = fit_output(request, target, additions, self._notes)
         conversation = FittedConversation(request, rules, reasoning, additions)
         asked = conversation.fit_state.effort
-        if asked and rules.keeps_efforts and target.effort not in (None, asked):
-            rules = replace(rules, keeps_efforts=False)
+        if asked and rules.keeps_effort_turns and target.effort not in (None, asked):
+            rules = replace(rules, keeps_effort_turns=False)
             conversation = FittedConversation(request, rules, reasoning, additions)
         changes = conversation.fit_state.tool_changes
         if changes and rules.dialect == "converse" and not directives.changed_tools(request.tools, changes):
@@ -111,7 +111,7 @@ class _OutboundBuilder:
             fitted = replace(fitted, stop=sent)
         body = for_provider(self._body(fitted, fitted_tools, selection), request, target, self._notes)
         effort_in_turns = rules.effort_changes[-1][1] if rules.effort_changes else None
-        effort_in_turns = effort_in_turns or (self._conversation.fit_state.effort if rules.keeps_efforts else None)
+        effort_in_turns = effort_in_turns or (self._conversation.fit_state.effort if rules.keeps_effort_turns else None)
         return Outbound(
             path=ENCODERS[target.dialect].path(fitted),
             body=_encode(body),
@@ -174,7 +174,7 @@ class _OutboundBuilder:
             target = replace(target, effort=None)
         elif rules.effort_changes:  # Where turns set the effort, the setting stays what it was at the start.
             target = replace(target, effort=target.effort_changes[0][1])
-        elif state.effort and rules.keeps_efforts:
+        elif state.effort and rules.keeps_effort_turns:
             target = replace(target, effort=None)
         elif state.effort:
             fitted = replace(fitted, effort=state.effort, thinking_budget=None)

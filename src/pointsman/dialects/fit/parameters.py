@@ -16,6 +16,7 @@ _DEFAULT_CAP = 8192
 """Messages requires a cap. This one is sent when neither the caller nor the catalog has any."""
 _LEAST_RESPONSES_CAP = 16
 _LEAST_CLAUDE_BUDGET = 1024
+_LEAST_GEMINI_BUDGET = 512
 _MOST_GEMINI_BUDGET = 24_576
 _LONGEST_LABEL = 64
 _LEVELS: dict[ProviderDialect, tuple[Effort, ...]] = {
@@ -27,7 +28,7 @@ _SAMPLING = ("temperature", "top_p", "top_k")
 
 
 def fit_parameters(request: Request, target: Target, notes: list[str], *, loop_without_thinking: bool) -> Changes:
-    """The settings for `request`, whose tools and tool choice have been fitted already.
+    """The parameters for `request`, whose tools and tool choice have been fitted already.
 
     `loop_without_thinking`: the model is in the middle of a tool loop that it did not open by thinking.
     """
@@ -35,6 +36,9 @@ def fit_parameters(request: Request, target: Target, notes: list[str], *, loop_w
     effort, budget = _reasoning(request, target, notes)
     if budget and target.follows_claude:
         effort, budget = _claude_budget(request, effort, budget, cap, notes, loop_without_thinking)
+    elif budget and cap and budget >= cap and budget != request.thinking_budget and target.dialect == "gemini":
+        budget = min(budget, max(_thinking_share(cap), _LEAST_GEMINI_BUDGET))
+        notes.append(f"thinking limited to {budget} tokens, since it counts against the output cap")
     elif effort == "high" and target.dialect == "converse" and target.quirks.converse_family == "nova":
         effort = _nova_effort(request, cap, notes)
     changes: Changes = {"max_output": cap, "effort": effort, "thinking_budget": budget, "effort_auto": False}
@@ -110,12 +114,17 @@ def _nova_effort(request: Request, cap: int | None, notes: list[str]) -> Effort:
     return "medium"
 
 
+def _thinking_share(cap: int) -> int:
+    """The tokens of an output cap that thinking may use. The rest is for the answer."""
+    return cap * 3 // 4
+
+
 def _claude_budget(
     request: Request, effort: Effort | None, budget: int, cap: int | None, notes: list[str], loop_without_thinking: bool
 ) -> tuple[Effort | None, int | None]:
     """A budget that Claude accepts, or no thinking where it accepts none."""
     if cap is not None and budget >= cap:
-        budget = cap * 3 // 4  # The rest is for the answer.
+        budget = _thinking_share(cap)
     budget = max(budget, _LEAST_CLAUDE_BUDGET)
     if cap is not None and budget >= cap:
         obstacle = f"an output cap of {cap} leaves no room for it"

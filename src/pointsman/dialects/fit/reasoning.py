@@ -36,13 +36,13 @@ class ReasoningFitter:
         self._every_turn = self._wants_text and quirks.reasoning_every_turn and bool(request.tools)
         self._recalls_by_id = not target.strip_seals and reasoning_cache.has_saved(self._owner, by_history=False)
         by_history = not target.strip_seals and reasoning_cache.has_saved(self._owner, by_history=True)
-        self._instructions = digests.of_instructions(request.turns) if by_history else b""
+        self._instructions_digest = digests.of_instructions(request.turns) if by_history else b""
         """Empty where no digest is needed."""
         self._adds = self._adds_skip_seal or self._wants_text or self._recalls_by_id or by_history
         """Whether a turn that has no reasoning may gain some."""
         self._withheld = False
         refused = reasoning_cache.last_refused(target.seal_issuer)
-        self.key: Hashable = (self._owner, self._instructions, self._recalls_by_id, refused, self._every_turn)
+        self.key: Hashable = (self._owner, self._instructions_digest, self._recalls_by_id, refused, self._every_turn)
         """All that the result depends on, besides the turns and the other `FitRules`."""
 
     def fit(self, digest: bytes, turns: list[Turn]) -> tuple[bytes, list[Turn], bool]:
@@ -56,7 +56,7 @@ class ReasoningFitter:
         for turn in turns:
             may_change = turn.role == "assistant" and (self._adds or _has_reasoning(turn))
             fitted.append(self._fit_turn(turn, digest) if may_change else turn)
-            if self._instructions:
+            if self._instructions_digest:
                 digest = digests.extended(digest, [turn])
         return digest, fitted, self._withheld
 
@@ -109,8 +109,8 @@ class ReasoningFitter:
             parts[:0] = kept or ([_BLANK] if self._wants_text and self._dialect == "chat" else [])
 
     def _recall(self, call_id: str, digest: bytes) -> SavedReasoning | None:
-        if self._instructions and not ids.is_random(call_id):
-            return self._cache.recall(self._owner, self._instructions + digest, call_id)
+        if self._instructions_digest and not ids.is_random(call_id):
+            return self._cache.recall(self._owner, self._instructions_digest + digest, call_id)
         return self._cache.recall(self._owner, b"", call_id) if self._recalls_by_id else None
 
 

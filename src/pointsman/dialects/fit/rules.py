@@ -46,7 +46,7 @@ class FitRules(Struct, frozen=True, gc=False, cache_hash=True, kw_only=True):
     """The provider may look up an earlier item by its id."""
     strip_ids: bool
     """The target has refused state that another provider issued, so no item keeps its id."""
-    keeps_efforts: bool
+    keeps_effort_turns: bool
     """The caller's own changes of effort stay in the conversation."""
     effort_changes: tuple[tuple[int, Effort], ...] = ()
     """The router's changes of effort, each after so many turns, not counting the instructions."""
@@ -76,7 +76,10 @@ def rules_for(request: Request, target: Target, reasoning: Hashable) -> FitRules
         tool_blocks=target.dialect != "converse" or _may_call(request),
         stores_items=native and request.extras.get("store") != _FALSE,
         strip_ids=target.strip_seals,
-        keeps_efforts=native and not changes and quirks.effort_turns is not False and quirks.system_turns is not False,
+        keeps_effort_turns=native
+        and not changes
+        and quirks.effort_turns is not False
+        and quirks.system_turns is not False,
         effort_changes=changes,
     )
 

@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from pointsman.dialects.gemini import spelling
-from pointsman.dialects.gemini.wire import MADE_UP, Response, WirePart, read_part
+from pointsman.dialects.gemini.wire import GENERATED_ID_PREFIX, Response, WirePart, read_part
 from pointsman.dialects.request import Part, Reasoning, Text, ToolCall, Turn
 from pointsman.dialects.wire import parsing
 from pointsman.dialects.wire.decoding import Fields, Transcript, gathered, results_first
@@ -74,7 +74,7 @@ class _Calls:
             raise RequestError("A `functionCall` needs a `name`.")
         self._count += 1
         if not call.id:  # A history grows only at its end, so a call's place in it is the same on every turn.
-            call = replace(call, id=f"{MADE_UP}{self._step}_{self._count}")
+            call = replace(call, id=f"{GENERATED_ID_PREFIX}{self._step}_{self._count}")
         self._unanswered.add(call.id)
         self._by_name[call.name].append(call.id)
         return call
@@ -85,7 +85,7 @@ class _Calls:
         while call_id not in self._unanswered and named:
             call_id = named.popleft()
         if call_id is None or call_id not in self._unanswered:
-            call_id = response.id or f"{MADE_UP}0"
+            call_id = response.id or f"{GENERATED_ID_PREFIX}0"
         self._unanswered.discard(call_id)
         return response.part(call_id)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pointsman.catalog.quirks import Quirks
 from pointsman.dialects.gemini import spelling, thinking
 from pointsman.dialects.gemini.decode import CALLING, GENERATION
-from pointsman.dialects.gemini.encode_turns import Members, encode_turns, over, write_part
+from pointsman.dialects.gemini.encode_turns import Members, encode_turns, merged_with_origin, write_part
 from pointsman.dialects.request import Request, Tool, Turn
 from pointsman.dialects.wire import forwarding
 from pointsman.dialects.wire.content import Content
@@ -103,4 +103,4 @@ def _declaration(tool: Tool) -> Members:
     members: Members = {"name": tool.name, "description": tool.description}
     if tool.schema is not None:
         members["parametersJsonSchema"] = tool.schema
-    return over(tool.origin, members)
+    return merged_with_origin(tool.origin, members)

@@ -6,7 +6,7 @@ from mimetypes import guess_type
 from msgspec.structs import replace
 
 from pointsman.catalog.quirks import Quirks
-from pointsman.dialects.gemini.wire import MADE_UP, read_part, response_text
+from pointsman.dialects.gemini.wire import GENERATED_ID_PREFIX, read_part, response_text
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Seal, Text, ToolCall, ToolResult, Turn
 from pointsman.dialects.wire import parsing, seals
 from pointsman.dialects.wire.objects import as_object
@@ -88,7 +88,7 @@ def signed(members: Members, seal: Seal | None) -> Members:
     return members
 
 
-def over(origin: Foreign | None, members: Members) -> Members:
+def merged_with_origin(origin: Foreign | None, members: Members) -> Members:
     """Returns `members`, over whatever else they came with."""
     return {**parsing.OBJECT.decode(origin.raw), **members} if origin and origin.dialect == "gemini" else members
 
@@ -104,7 +104,7 @@ def write_part(part: Part) -> object:
     if isinstance(part, Reasoning):
         return signed({"text": part.text, "thought": True}, part.seal) if part.text or part.seal else None
     if isinstance(part, Media):
-        return over(part.origin, _media(part))
+        return merged_with_origin(part.origin, _media(part))
     return part.raw if isinstance(part, Foreign) and part.dialect == "gemini" else None
 
 
@@ -133,7 +133,7 @@ def _write_result(result: ToolResult, name: str, nested: bool) -> tuple[Members,
 
 
 def _identified(id: str, name: str, key: str, value: object) -> Members:
-    return {"name": name, key: value} if id.startswith(MADE_UP) else {"id": id, "name": name, key: value}
+    return {"name": name, key: value} if id.startswith(GENERATED_ID_PREFIX) else {"id": id, "name": name, key: value}
 
 
 def _media(media: Media) -> Members:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pointsman.dialects import ids
 from pointsman.dialects.failures import classification
 from pointsman.dialects.gemini.usage import Counts, Grounded, read_usage
-from pointsman.dialects.gemini.wire import MADE_UP, Response, read_part
+from pointsman.dialects.gemini.wire import GENERATED_ID_PREFIX, Response, read_part
 from pointsman.dialects.openai import sources
 from pointsman.dialects.reply import (
     CallDelta,
@@ -25,7 +25,7 @@ from pointsman.dialects.reply import (
 )
 from pointsman.dialects.request import Foreign, Media, Part, Reasoning, Text, ToolCall
 from pointsman.dialects.wire import parsing
-from pointsman.dialects.wire.outcomes import derived, from_provider
+from pointsman.dialects.wire.outcomes import from_provider, stop_reason
 from pointsman.errors import Failure, UpstreamError
 from pointsman.money import Usage
 
@@ -109,13 +109,13 @@ class Reader:
         if self._stop is None and not parts:
             raise UpstreamError(classification.classify(200, {}, body))
         called = any(isinstance(part, ToolCall) for part in parts)
-        return Reply(parts, derived(self._stop or "end", called), self.usage, "", tuple(self._sources))
+        return Reply(parts, stop_reason(self._stop or "end", called), self.usage, "", tuple(self._sources))
 
     def ending(self) -> Ending | None:
         """Returns how the reply ended, or None if its end has not come."""
         if self._stop is None:
             return None
-        return Ending(derived(self._stop, self._calls > 0), self.usage, "", tuple(self._sources))
+        return Ending(stop_reason(self._stop, self._calls > 0), self.usage, "", tuple(self._sources))
 
     def _parts(self, payload: bytes) -> list[Part] | Failure:
         """The parts of the first candidate. Notes the usage and the finish reason."""
@@ -144,7 +144,7 @@ class Reader:
             elif isinstance(part, Response) or (isinstance(part, ToolCall) and not part.name):
                 part = Foreign("gemini", "functionResponse" if isinstance(part, Response) else "functionCall", raw)
             elif isinstance(part, ToolCall) and not part.id:
-                part = replace(part, id=ids.mint(MADE_UP))
+                part = replace(part, id=ids.mint(GENERATED_ID_PREFIX))
             parts.append(part)
             self._answered = True
         reason = candidate.finishReason

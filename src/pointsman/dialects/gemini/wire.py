@@ -20,7 +20,7 @@ from pointsman.dialects.wire.tool_output import undecoded
 from pointsman.dialects.wire.unsupported import GOOGLE_STORAGE
 from pointsman.errors import RequestError
 
-MADE_UP = "gen_call_"
+GENERATED_ID_PREFIX = "gen_call_"
 """Opens the id of a call that came without one. Such an id is not sent back to Gemini."""
 
 _KINDS: dict[str, Literal["image", "pdf", "audio", "video"]] = {

@@ -29,7 +29,7 @@ from pointsman.dialects.request import Foreign, Part, Reasoning, Text, ToolCall
 from pointsman.dialects.wire import parsing, seals
 from pointsman.dialects.wire.assembly import events_of
 from pointsman.dialects.wire.objects import ANY, as_object, members
-from pointsman.dialects.wire.outcomes import derived, from_provider
+from pointsman.dialects.wire.outcomes import from_provider, stop_reason
 from pointsman.errors import Failure, UpstreamError
 from pointsman.money import Usage
 
@@ -242,7 +242,7 @@ class Reader:
 
 def _read_stop(reason: str, called: bool) -> Stop | Failure:
     stop = _STOPS.get(reason)
-    return classification.finish_failure(reason) if stop is None else derived(stop, called)
+    return classification.finish_failure(reason) if stop is None else stop_reason(stop, called)
 
 
 def _found(parts: list[Part]) -> Iterator[CitedPage]:

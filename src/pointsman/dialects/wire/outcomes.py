@@ -19,6 +19,6 @@ def from_provider(read: Callable[[Raw, str], T], raw: Raw) -> T:
         raise UpstreamError(Failure("overloaded", f"The provider's reply cannot be read. {error}", 200)) from None
 
 
-def derived(stop: Stop, called: bool) -> Stop:
+def stop_reason(stop: Stop, called: bool) -> Stop:
     """Returns how a reply stopped, given whether it holds a call. Gemini says `STOP` after a call too."""
     return "tool_calls" if called and stop == "end" else stop

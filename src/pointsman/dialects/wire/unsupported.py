@@ -118,7 +118,7 @@ def continued_reply(request: Request) -> str:
     return found if isinstance(found, str) else ""
 
 
-def is_bound(request: Request) -> bool:
+def needs_own_dialect(request: Request) -> bool:
     """Whether the settings or hosted tools of `request` tie it to its own dialect."""
     return bool(demands(request)) or not all(map(hosted.kind_of, hosted.needed(request)))
 
@@ -138,7 +138,7 @@ def asks_citations(block: Foreign) -> bool:
 
 def check_settings(request: Request, dialect: ProviderDialect) -> None:
     """Raises `Untranslatable` if `request` is bound to its own dialect, which `dialect` is not."""
-    if is_bound(request):
+    if needs_own_dialect(request):
         what = ", ".join(f"`{name}`" for name in demands(request)) or "A hosted tool that the call depends on"
         raise untranslatable(what, dialect)
 
