@@ -320,3 +320,18 @@ def test_a_stand_in_that_is_as_good_keeps_the_whole_loop_that_continues_its_sign
     session = beside_opus(OLDER_OPUS, solved=59.5)
     taken_over(session, OLDER_OPUS, rescued=True)
     assert [session.step() for _ in range(3)] == [(OLDER_OPUS, "high")] * 3
+
+
+def test_a_stand_in_that_no_board_has_measured_is_left_for_one_that_is():
+    unknown = "anthropic@claude-opus-4-1"
+    session = Agent(fleet=fleet_of(OPUS, unknown))
+    assert (session.fleet.models[unknown].tier, session.say("Add a --verbose flag")) == ("S", (OPUS, "high"))
+    taken_over(session, unknown, rescued=False)
+    assert session.say("Now add a --quiet flag too") == (OPUS, "high")
+
+
+def test_a_chore_whose_model_is_no_longer_the_cheap_one_goes_to_the_working_setting():
+    session = Agent()
+    assert session.say("commit and push") == (HAIKU, "high")
+    taken_over(session, SONNET, rescued=True)
+    assert session.step() == (OPUS, "high")

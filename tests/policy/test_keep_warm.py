@@ -113,3 +113,14 @@ def test_a_cache_lasts_from_the_start_of_its_last_read_and_the_baseline_gets_no_
 )
 def test_a_person_is_known_by_the_user_agent(user_agent, interactive):
     assert agent.read([{"role": "user", "content": "hi"}], {"user-agent": user_agent})[0].interactive == interactive
+
+
+@pytest.mark.parametrize(
+    ("purpose", "read", "until"), [("predict", 92_000, 400), ("predict", 0, 340), ("title", 9, 340)]
+)
+def test_a_side_call_that_reads_the_cache_extends_its_life_and_changes_nothing_else(purpose, read, until):
+    decision = Decision(model=OPUS.name, tier="S")
+    first = policy.remember(None, PERSON, None, decision, OPUS, CACHED, 90, started=40)
+    side = replace(PERSON, purpose=purpose, tools=5)
+    after = policy.remember(first, side, None, decision, OPUS, Usage(cache_read=read), 110, started=100)
+    assert after == replace(first, warm={OPUS.name: replace(first.warm[OPUS.name], until=until)})

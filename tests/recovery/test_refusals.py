@@ -196,3 +196,12 @@ def test_a_refused_old_image_becomes_a_note_only_when_no_other_model_is_left(rig
     reply = rig().ask(messages=history)
     assert (reply.status_code, fake.models_called) == (200, ["a", "b", "b"])
     assert "a note stands for all but those of the newest turn" in reply.headers["x-pointsman-reason"]
+
+
+def test_a_broken_second_provider_does_not_use_up_every_refused_calls_one_try(rig, fake):
+    fake.script("a", refusing(UNKNOWN.message, lambda call: "developer" in str(call.body)))
+    fake.script("b", Fail(401, "Incorrect API key provided"))
+    router = rig({"one@a": "A", "two@b": "A"}, model_info={"one@a": {"developer_role": True}})
+    history = [{"role": role, "content": "Hello"} for role in ("developer", "user", "assistant", "user")]
+    assert [router.ask(messages=history).status_code for _ in range(2)] == [400, 200]
+    assert fake.models_called == ["a", "b", "a", "a"]

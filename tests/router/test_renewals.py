@@ -17,6 +17,7 @@ from pointsman.testing import Fail, Say
 from pointsman.web.serving import serving
 from tests.support.rig import TOKEN, eventually
 
+OPUS, SONNET = "claude-opus-5-5", "claude-sonnet-5-5"
 LIFETIME = 10
 INTERVAL = 1
 """Seconds between renewals. It is far inside the lifetime, so that a late timer still finds the cache warm."""
@@ -46,7 +47,7 @@ class Server:
         home.mkdir(exist_ok=True)
         self.path = home / "config.json"
         entry = fake.provider("messages", key="k", local=False, cache_seconds=LIFETIME, **dict(provider))
-        self.config = {"providers": {"anthropic": entry}, "models": ["anthropic@claude-opus-5-5"], **settings}
+        self.config = {"providers": {"anthropic": entry}, "models": [f"anthropic@{OPUS}"], **settings}
         self.save()
         engine = Engine(ConfigSource(self.path), clock=Clock())
         self.rows = []
@@ -67,7 +68,7 @@ class Server:
 @pytest.fixture
 def server(fake, home, monkeypatch):
     monkeypatch.setattr("pointsman.policy.keep_warm.RENEW_AT", INTERVAL / LIFETIME)
-    fake.script("claude-opus-5-5", WRITTEN, READ)
+    fake.script(OPUS, WRITTEN, READ)
     with ExitStack() as stack:
         yield lambda **settings: Server(stack, fake, home, **settings)
 
@@ -125,7 +126,7 @@ def test_there_is_none_in_the_library(server, fake):
 
 @pytest.mark.parametrize("ending", [Fail(529, "Overloaded"), Say("D", usage=Usage(fresh=100_000, output=1))])
 def test_renewals_stop_at_one_that_fails_or_finds_no_cache(server, fake, ending):
-    fake.script("claude-opus-5-5", WRITTEN, ending)
+    fake.script(OPUS, WRITTEN, ending)
     router = server()
     router.ask()
     eventually(lambda: len(router.rows) == 2)
@@ -144,7 +145,7 @@ def test_a_fence_that_is_set_during_the_pause_stops_them(server, fake):
 
 
 def test_a_call_that_failed_has_read_no_cache_and_does_not_put_off_the_renewal(server, fake):
-    fake.script("claude-opus-5-5", WRITTEN, lambda call: READ if call.body["max_tokens"] == 1 else Fail(400, "Wrong."))
+    fake.script(OPUS, WRITTEN, lambda call: READ if call.body["max_tokens"] == 1 else Fail(400, "Wrong."))
     router = server(policy={"max_attempts": 1})
     router.ask()
 
@@ -154,3 +155,57 @@ def test_a_call_that_failed_has_read_no_cache_and_does_not_put_off_the_renewal(s
         return any(call.body["max_tokens"] == 1 for call in list(fake.received))
 
     eventually(renewed_between_failures)
+
+
+def renewed(fake):
+    """Waits for a renewal, and returns its model and how many messages it repeats."""
+    call = eventually(lambda: next((call for call in list(fake.received) if call.body["max_tokens"] == 1), None))
+    return call.model, len(call.body["messages"])
+
+
+def later_turn(words):
+    return [*BODY["messages"], {"role": "assistant", "content": "Done."}, {"role": "user", "content": words}]
+
+
+@pytest.mark.parametrize(("words", "repeated"), [("use opus: fix the race", 3), ("use sonnet: fix the race", 1)])
+def test_a_turn_on_a_model_that_was_asked_for_is_renewed_only_if_that_is_the_usual_one(server, fake, words, repeated):
+    fake.default = WRITTEN
+    router = server(models=[f"anthropic@{OPUS}", f"anthropic@{SONNET}"])
+    router.ask()
+    router.ask(messages=later_turn(words))
+    fake.received.clear()
+    assert renewed(fake) == (OPUS, repeated)
+
+
+def test_a_stand_in_during_a_cooldown_does_not_take_over_the_renewals(server, fake):
+    fake.default = WRITTEN
+    fake.script(OPUS, WRITTEN, lambda call: READ if call.body["max_tokens"] == 1 else Fail(529, "Overloaded"))
+    router = server(models=[f"anthropic@{OPUS}", f"anthropic@{SONNET}"])
+    router.ask()
+    for words in ("Fix the race", "Fix the leak"):
+        router.ask(messages=later_turn(words))
+    assert SONNET in fake.models_called
+    fake.received.clear()
+    assert renewed(fake) == (OPUS, 1)
+
+
+def test_after_a_hop_within_a_pool_the_member_that_served_is_renewed(server, fake):
+    router = server()
+    router.config["providers"]["twin"] = router.config["providers"]["anthropic"] | {"key": "k2", "vendor": "anthropic"}
+    router.config["models"].append(f"twin@{OPUS}")
+    router.save()
+    fake.script(OPUS, Fail(529, "Overloaded"), WRITTEN, READ)
+    router.ask()
+    assert renewed(fake) == (OPUS, 1)
+    failed, served, renewal, *_ = (call.key for call in list(fake.received))
+    assert failed != served == renewal
+
+
+def test_a_history_that_has_been_compacted_is_not_renewed(server, fake):
+    router = server()
+    router.ask()
+    router.ask({"x-claude-code-request-class": "compaction"}, messages=later_turn("Summarise"))
+    eventually(lambda: any(row.signals.purpose == "compact" for row in router.rows))
+    calls = len(fake.received)
+    pause()
+    assert len(fake.received) == calls

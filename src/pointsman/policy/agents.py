@@ -24,6 +24,8 @@ class AgentChoice(Struct, frozen=True, gc=False):
     setting: Setting
     basis: Basis
     reason: str
+    fallback: Setting | None = None
+    """The working setting, where the call only visits a cheaper model."""
 
 
 def applies_to(inputs: Inputs) -> bool:
@@ -41,7 +43,8 @@ def applies_to(inputs: Inputs) -> bool:
 def choose(options: Options, inputs: Inputs) -> AgentChoice:
     """The setting that the call should have, or the one that its conversation keeps."""
     choice = _wanted(options, inputs)
-    choice = replace(choice, setting=_deployed(choice.setting, options, inputs))
+    fallback = choice.fallback and _deployed(choice.fallback, options, inputs)
+    choice = replace(choice, setting=_deployed(choice.setting, options, inputs), fallback=fallback)
     return (inputs.policy.stay != "no" and _kept(choice, options, inputs)) or choice
 
 
@@ -56,7 +59,7 @@ def _wanted(options: Options, inputs: Inputs) -> AgentChoice:
 
     may_lower = caution < 1
     if may_lower and auto_variant != pins.AUTO_WORKING and (chore := _chore(options, main, inputs)):
-        return AgentChoice(chore, "chore", "The turn is a plain chore, and a cheaper model saves money on it.")
+        return AgentChoice(chore, "chore", "The turn is a plain chore, and a cheaper model saves money on it.", main)
     subagent = inputs.signals.subagent and may_lower and inputs.policy.lower_subagents
     if why := _reason_to_lift(inputs.signals, inputs.verdict, subagent=subagent):
         return AgentChoice(working.cheapest(registry, options, 0.0), "lifted", f"{why}, so nothing is given up.")
@@ -74,7 +77,7 @@ def _chore(options: Options, main: Setting, inputs: Inputs) -> Setting | None:
         return None
     last = inputs.snapshot.conversation
     if last and signals.steps and last.user_turn_digest == signals.user_turn_digest:
-        return cheap if last.basis == "chore" else None
+        return cheap if last.basis == "chore" and last.model == _deployed(cheap, options, inputs).model else None
     pays = switching.visit_pays(_deployed(main, options, inputs), _deployed(cheap, options, inputs), inputs)
     return cheap if pays else None
 
@@ -131,8 +134,10 @@ def _is_weaker(held: Setting, wanted: Setting, reference: Setting, inputs: Input
         return True
     of_held = settings.compare(registry, held, reference)
     of_wanted = settings.compare(registry, wanted, reference)
+    if of_held is None:  # No board vouches for it. Its tier is enough only where none does for `wanted` either.
+        return of_wanted is not None and bool(settings.ability(registry, wanted.model).figures)
     allowed = settings.allowance(rules.caution_of(inputs))
-    return of_held is not None and of_held.points > max(allowed, of_wanted.points if of_wanted else 0)
+    return of_held.points > max(allowed, of_wanted.points if of_wanted else 0)
 
 
 def _working_reason(registry: Registry, main: Setting, reference: Setting, caution: float) -> str:

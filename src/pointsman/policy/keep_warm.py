@@ -52,7 +52,7 @@ def plan(
 
     None leaves those as they are: this call is not the one that the conversation's next turn will build on.
     """
-    if not _main_thread(signals) or decision.basis == "chore" or signals.asked_for:
+    if not _main_thread(signals) or decision.basis == "chore":
         return None
     seconds = lifetime(served, usage)
     every = RENEW_AT * seconds

@@ -140,14 +140,17 @@ def _by_setting(explicit: ExplicitChoices, filtered: FilterResult, inputs: Input
     against = compare(
         registry, Setting((top.model if on_top else model).name, decision.effort or USUAL_EFFORT), options.reference
     )
+    # Benchmarks justify this model, and not the others of its tier, so it falls back first on the top model.
+    # A chore falls back on the working setting, whose cache the conversation needs anyway.
+    fallback = choice.fallback or options.reference
+    has_first_fallback = choice.basis in ("working", "lifted", "chore") and model.fallback is None
     return replace(
         decision,
         rejected=tuple(rejection for rejection in top.rejected if rejection.model != model.name),
-        # Benchmarks justify this model, and not the others of its tier, so the top model is its first fallback.
-        fallbacks=(top.model.name,) if choice.basis in ("working", "lifted") and model.fallback is None else (),
+        fallbacks=(fallback.model,) if has_first_fallback else (),
         basis=choice.basis,
         points=against.points if against else None,
-        fallback_effort=None if decision.effort == options.reference.effort else options.reference.effort,
+        fallback_effort=None if decision.effort == fallback.effort else fallback.effort,
     )
 
 

@@ -1,5 +1,7 @@
 """What a served call leaves behind: the conversation's model and warm caches, and the top model's would-be bill."""
 
+from msgspec.structs import replace
+
 from pointsman.catalog.model import Model
 from pointsman.catalog.registry import Registry
 from pointsman.money import Usage
@@ -52,12 +54,13 @@ def remember(
     now: float,
     started: float | None = None,
 ) -> ConversationState | None:
-    """The conversation after this call. A call on the side leaves it as it was.
+    """The conversation after this call. A call on the side only extends the life of a cache that it read.
 
     `decision` is `as_served`. A cache's lifetime runs from `started`, the start of the call.
     """
+    started = now if started is None else started
     if is_side_call(signals):
-        return previous
+        return _read_again(previous, served.name, started) if usage.cache_read and repeats_prefix(signals) else previous
     # A history that was compacted, or has halved, was rewritten, so no model's cache holds its prefix.
     intact = previous.warm if previous and not signals.just_compacted else {}
     warm = {
@@ -69,7 +72,7 @@ def remember(
     effort = decision.effort
     if cached := cached_tokens(served, usage):
         seconds = lifetime(served, usage)
-        warm[served.name] = Warmth(cached, (now if started is None else started) + seconds, effort, seconds)
+        warm[served.name] = Warmth(cached, started + seconds, effort, seconds)
     changes = dict(previous.effort_changes) if previous and not signals.just_compacted else {}
     changes.pop(served.name, None)
     if decision.effort_changes and not rescued:
@@ -87,6 +90,14 @@ def remember(
         basis=decision.basis,
         effort_changes=changes,
     )
+
+
+def _read_again(conversation: ConversationState | None, name: str, at: float) -> ConversationState | None:
+    """Returns the conversation with the life of this model's cache counted afresh from `at`."""
+    if not (conversation and (warmth := live_warmth(conversation, name, at))):
+        return conversation
+    warmth = replace(warmth, until=max(warmth.until, at + warmth.seconds))
+    return replace(conversation, warm={**conversation.warm, name: warmth})
 
 
 def _usage_on_one_model(

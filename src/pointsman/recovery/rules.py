@@ -2,6 +2,7 @@
 
 from pointsman.catalog.model import Model
 from pointsman.errors import Failure
+from pointsman.policy.ranking import STRENGTH
 from pointsman.presets import Policy
 from pointsman.recovery.last_resorts import last_resort
 from pointsman.recovery.repairs import repair
@@ -23,6 +24,8 @@ def next_step(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
         return Stop(f"the deadline of {policy.deadline:g} s has passed")
     if step := repair(failure, retry):
         return step
+    if step_up := _back_up(failure, retry, policy):
+        return step_up
     if policy.one_hop_on_bad_request and any(_is_hop_on_bad_request(past) for past in retry.attempts):
         return last_resort(failure, retry, may_guess=False) or Stop(TRIED_ELSEWHERE)
     if failure.kind == "overflow":
@@ -33,7 +36,9 @@ def next_step(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
     wait = _wait(failure, retry, policy)
     hop = _hop(failure, retry, policy)
     may_guess = policy.one_hop_on_bad_request and failure.retryable and not retry.pinned
-    if isinstance(hop, Stop) and (step := last_resort(failure, retry, may_guess=may_guess)):
+    # A refused request's one try is not spent on a model that has just failed, while there is anything else to try.
+    nowhere_to_go = isinstance(hop, Stop) or (failure.kind == "bad_request" and hop.models[0].name in retry.cooling)
+    if nowhere_to_go and (step := last_resort(failure, retry, may_guess=may_guess)):
         return step
     if wait is None or isinstance(hop, Stop):
         return wait or hop
@@ -42,7 +47,25 @@ def next_step(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
 
 
 def _is_hop_on_bad_request(past: PastAttempt) -> bool:
-    return past.failure.kind == "bad_request" and isinstance(past.step, Hop)
+    return past.failure.kind == "bad_request" and isinstance(past.step, Hop) and not past.step.back_up
+
+
+def _back_up(failure: Failure, retry: RetryContext, policy: Policy) -> Hop | None:
+    """Returns the hop to the strongest fallback, for an agent's call that the router's lower choice has refused."""
+    if (
+        failure.kind != "bad_request"
+        or not retry.may_be_lowered
+        or not {failure.kind, failure.code}.isdisjoint(policy.never_hop)
+    ):
+        return None
+    if not policy.hops or any(isinstance(past.step, Hop) for past in retry.attempts):
+        return None
+    lower = retry.model
+    stronger = [
+        it for it in retry.fallbacks if STRENGTH[it.tier] > STRENGTH[lower.tier] and it.name not in retry.cooling
+    ]
+    stronger.sort(key=lambda model: (-STRENGTH[model.tier], model.vendor != lower.vendor))
+    return Hop(tuple(stronger), back_up=True) if stronger else None
 
 
 def provider_wide(failure: Failure) -> bool:

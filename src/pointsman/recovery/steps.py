@@ -44,6 +44,8 @@ class Hop(Struct, frozen=True):
     """Send the call to the first of these models that answers."""
 
     models: tuple[Model, ...]
+    back_up: bool = False
+    """It undoes the router's choice of a lower model, so it is not a refused request's one try elsewhere."""
 
 
 class Stop(Struct, frozen=True):
@@ -73,6 +75,8 @@ class RetryContext(Struct, frozen=True, kw_only=True):
     attempts: Sequence[PastAttempt] = ()
     fallbacks: Sequence[Model] = ()
     pinned: bool = False
+    may_be_lowered: bool = False
+    """The router chose an agent's setting, where the agent by itself would have called the top model."""
     pool: Collection[str] = ()
     """The members of the model's pool, by name. They are one model, so even a pinned call may move among them."""
     cooling: Mapping[str, float] = {}

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pointsman.catalog.model import Model
 from pointsman.dialects.request import Request
 from pointsman.errors import PointsmanError
 from pointsman.money import Usage
-from pointsman.policy import keep_warm
+from pointsman.policy import keep_warm, pool_of, top_model_for
 from pointsman.policy.decision import Decision
 from pointsman.policy.ladder import repeats_prefix
 from pointsman.policy.warmth import warm_tokens
@@ -73,13 +74,19 @@ class Renewals:
         pauses = keep_warm.learn(known, signals, context.snapshot.conversation, retry_loop.model, retry_loop.started)
         if pauses is not known:
             self._pauses.put(_USER, pauses)
-        plan = keep_warm.plan(signals, context.decision, retry_loop.model, usage, context.settings.policy, pauses)
-        if plan is None:
+        if signals.purpose == "compact" and not signals.subagent:
+            self.stop(_agent(signals))  # No later call will read the history that was summarised.
+        decision = context.decision
+        if _serves_as(context, retry_loop.model, decision.model):
+            changes = decision.effort_changes if retry_loop.model.name == decision.model else ()
+            decision = replace(decision, model=retry_loop.model.name, effort_changes=changes)
+        plan = keep_warm.plan(signals, decision, retry_loop.model, usage, context.settings.policy, pauses)
+        if plan is None or self._is_detour(context, retry_loop.model):
             return
         self.stop(_agent(signals))
         if plan.count and _is_repeatable(signals, retry_loop, usage):
             overrides = replace(retry_loop.overrides, max_output=plan.max_output)
-            decision = replace(context.decision, pinned=True, fallbacks=())
+            decision = replace(decision, pinned=True, fallbacks=())
             self._start(_Series(request, headers, signals, decision, overrides, plan, retry_loop.started))
 
     def stop(self, agent: str) -> None:
@@ -93,6 +100,18 @@ class Renewals:
         for agent in list(self._series):
             self.stop(agent)
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _is_detour(self, context: RequestContext, served: Model) -> bool:
+        """Whether the conversation will leave the model that served, after "use NAME" or when a cooldown ends."""
+        assert context.snapshot
+        signals = context.signals
+        series = self._series.get(_agent(signals))
+        if series and series.signals.conversation == signals.conversation:
+            usual = series.decision.model
+            is_away = bool(signals.asked_for) or usual in context.snapshot.cooling
+            return is_away and not _serves_as(context, served, usual)
+        top = top_model_for(context.settings.registry, signals.client)
+        return bool(signals.asked_for) and not (top and _serves_as(context, served, top.name))
 
     def _start(self, series: _Series) -> None:
         series.task = asyncio.create_task(self._renew(series))
@@ -156,6 +175,12 @@ class Renewals:
 def _agent(signals: Signals) -> str:
     """Names the agent behind a call. One that starts a new conversation has left the old one."""
     return signals.launch or signals.conversation
+
+
+def _serves_as(context: RequestContext, served: Model, name: str) -> bool:
+    """Whether `served` is the model `name`, or a member of its pool."""
+    settings = context.settings
+    return served.name == name or name in pool_of(settings.registry, settings.policy, served.name)
 
 
 def _is_repeatable(signals: Signals, retry_loop: RetryLoop, usage: Usage) -> bool:

@@ -291,6 +291,7 @@ class RetryLoop:
             attempts=self._past_attempts,
             fallbacks=[context.settings.registry.models[name] for name in self._decision.fallbacks],
             pinned=self._decision.pinned,
+            may_be_lowered=self._decision.basis not in ("", "asked"),
             cooling=state.cooldowns.left(self._engine.clock.now()),
             windows=state.windows,
             elapsed=context.elapsed(),

@@ -17,6 +17,7 @@ from pointsman.errors import PointsmanError
 from pointsman.ledger.row import Row
 from pointsman.money import Usage, dollars
 from pointsman.policy.decision import Decision
+from pointsman.policy.ladder import is_side_call
 from pointsman.recovery import Shrink
 from pointsman.router.agent_login import PlanLimitReached, has_agent_login, without_login
 from pointsman.router.context import NO_SIGNALS, RequestContext
@@ -199,8 +200,10 @@ class RoutedRequest:
         registry = context.settings.registry
         before = context.snapshot.conversation
         now = context.engine.clock.now()
+        # The main loop may have been answered while a side call ran.
+        latest = context.engine.sessions.conversation(request_signals) if is_side_call(request_signals) else before
         if after := policy.remember(
-            before, request_signals, context.verdict, retry_loop.decision, model, usage, now, retry_loop.started
+            latest, request_signals, context.verdict, retry_loop.decision, model, usage, now, retry_loop.started
         ):
             context.engine.sessions.remember(request_signals, after)
         if self._renewals and self._to_renew and error is None:

@@ -20,6 +20,8 @@ FAILED_FINISHES: dict[str, FailureClass] = {
     "too_many_tool_calls": "bad_generation",
     "missing_thought_signature": "bad_request",
 }
+_ONE_MODEL: dict[FailureClass, str] = {"quota": r"(?:\b|per)model\b", "auth": r"\bmodel\b|specified resource"}
+"""The words by which a failure that would rule out the provider speaks of only the model that was called."""
 _LONGEST_RATE_LIMIT = 3600
 """Seconds. Where the words speak of a quota and the wait is longer, it is one."""
 
@@ -53,9 +55,7 @@ def classify(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
         retry_after=wait if kind in ("rate_limit", "quota", "overloaded", "timeout") else None,
         waiting_helps=not (kind == "rate_limit" and error_limits.exceeds_allowance(words)),
         retryable=headers.get("x-should-retry", "").lower() != "false",
-        one_model=kind in ("quota", "auth")
-        and status not in (401, 402)
-        and bool(re.search(r"(?:\b|per)model\b", words)),
+        one_model=kind in _ONE_MODEL and status not in (401, 402) and bool(re.search(_ONE_MODEL[kind], words)),
         window=sizes.window,
         input_limit=sizes.input_limit,
         input_tokens=sizes.input_tokens,

@@ -1,0 +1,59 @@
+"""An agent whose call the router sent to a lower model fares no worse than on the top model alone."""
+
+import pytest
+
+from pointsman.money import Usage
+from pointsman.testing import Fail, Say
+from tests.router.test_renewals import AGENT, BODY, OPUS, SONNET
+
+HAIKU = "claude-haiku-5-5"
+SUBAGENT = {"x-claude-code-agent-id": "helper"}
+UNKNOWN = Fail(400, "Error 7731: the frobnicator is displeased")
+
+
+@pytest.fixture
+def ask(rig, fake):
+    """Sends Claude Code's next message, to a router that has the three Claude models."""
+    fake.default = Say("Done.", usage=Usage(cache_write=60_000, output=300))
+    router = rig({}, providers={"anthropic": fake.provider("messages", key="k", local=False)})
+    router.config["models"] = [f"anthropic@{name}" for name in (OPUS, SONNET, HAIKU)]
+    router.save()
+    history = []
+
+    def send(words, headers=()):
+        history.append({"role": "user", "content": words})
+        body = BODY | {"system": BODY["system"] + " pad" * 60_000, "messages": history}
+        reply = router.http.post("/v1/messages", json=body, headers=AGENT | dict(headers))
+        history.append({"role": "assistant", "content": "Done."})
+        return reply.status_code
+
+    return send
+
+
+@pytest.mark.parametrize(("words", "headers"), [("git status", {}), ("Find the callers of parse", SUBAGENT)])
+def test_what_a_lower_model_refuses_goes_back_up_to_the_top_model(ask, fake, words, headers):
+    fake.script(HAIKU, UNKNOWN)
+    assert (ask(words, headers), fake.models_called) == (200, [HAIKU, OPUS])
+
+
+def test_the_top_model_then_still_gets_the_plainer_forms(ask, fake):
+    fake.script(HAIKU, UNKNOWN)
+    fake.script(OPUS, UNKNOWN, Say("Done."))
+    assert (ask("git status"), fake.models_called) == (200, [HAIKU, OPUS, OPUS])
+
+
+def test_a_safety_block_does_not_go_up(ask, fake):
+    fake.script(HAIKU, Fail(400, "Output blocked by content filtering policy"))
+    assert (ask("git status"), fake.models_called) == (400, [HAIKU])
+
+
+def test_a_key_that_may_not_use_the_small_model_still_serves_the_others(ask, fake):
+    fake.script(HAIKU, Fail(403, "Your API key does not have permission to use the specified resource."))
+    assert [ask("git status"), ask("Add a --verbose flag to the importer")] == [200, 200]
+    assert fake.models_called == [HAIKU, OPUS, OPUS]
+
+
+def test_a_chore_falls_back_on_the_model_whose_cache_is_warm(ask, fake):
+    fake.script(HAIKU, Fail(529, "Overloaded"))
+    assert [ask("Add a --verbose flag to the importer"), ask("commit and push")] == [200, 200]
+    assert fake.models_called == [OPUS, HAIKU, OPUS]
