@@ -157,7 +157,7 @@ class Replay:
             if not found.subagent:
                 self.totals.bases[f"{decision.basis} {model.id} {decision.effort}"] += 1
                 self.totals.points += [decision.points or 0] if call.turn_tools & EDITS else []
-            self.pauses = keep_warm.learn(self.pauses, found, conversation, model, call.at)
+            self.pauses = keep_warm.learn(self.pauses, found, conversation, model, usage, call.at)
             conversation = policy.remember(conversation, found, verdict, decision, model, usage, call.at)
             if plan := keep_warm.plan(found, decision, model, usage, self.rules, self.pauses):
                 times = (call.at + plan.every * count for count in range(1, plan.count + 1))

@@ -29,7 +29,7 @@ def after(*gaps):
     """A gap of None opens a new conversation."""
     pauses = UNSEEN
     for gap in gaps:
-        pauses = keep_warm.learn(pauses, PERSON, gap and ConversationState(OPUS.name, 0), OPUS, gap or 0)
+        pauses = keep_warm.learn(pauses, PERSON, gap and ConversationState(OPUS.name, 0), OPUS, CACHED, gap or 0)
     return pauses
 
 
@@ -85,7 +85,7 @@ def test_what_is_learned_stays_small():
     assert sum(pauses.counts[300]) <= keep_warm.MEMORY
     for seconds in range(1, 30):
         pauses = keep_warm.learn(
-            pauses, PERSON, None, replace(OPUS, provider=replace(OPUS.provider, cache_seconds=seconds)), 0
+            pauses, PERSON, None, replace(OPUS, provider=replace(OPUS.provider, cache_seconds=seconds)), CACHED, 0
         )
     assert len(pauses.counts) == keep_warm.MOST_LIFETIMES
 
@@ -99,6 +99,7 @@ def test_a_cache_lasts_from_the_start_of_its_last_read_and_the_baseline_gets_no_
     assert keep_warm.renewed(first, OPUS, Usage(fresh=92_000), 320) is None
     rewritten = OPUS.cost(Usage(cache_write=92_000, output=300))
     assert policy.top_cost(registry, PERSON, renewed, CACHED, 600, OPUS.name) == rewritten
+    assert policy.top_cost(registry, PERSON, renewed, CACHED, 600, OPUS.name, started=330) == OPUS.cost(CACHED)
 
 
 @pytest.mark.parametrize(
@@ -124,3 +125,11 @@ def test_a_side_call_that_reads_the_cache_extends_its_life_and_changes_nothing_e
     side = replace(PERSON, purpose=purpose, tools=5)
     after = policy.remember(first, side, None, decision, OPUS, Usage(cache_read=read), 110, started=100)
     assert after == replace(first, warm={OPUS.name: replace(first.warm[OPUS.name], until=until)})
+
+
+def test_pauses_are_learned_for_the_lifetime_that_the_client_asks_for():
+    for_an_hour = replace(CACHED, cache_write_hour=CACHED.cache_write)
+    pauses = UNSEEN
+    for _ in range(900):
+        pauses = keep_warm.learn(pauses, PERSON, None, OPUS, for_an_hour, 0)
+    assert plan(usage=for_an_hour).count > 0 == plan(usage=for_an_hour, pauses=pauses).count

@@ -132,6 +132,13 @@ def test_beta_headers_travel_only_from_messages_to_messages(rig, fake, dialect):
     assert fake.received[0].headers.get("anthropic-beta") == ("some-beta" if dialect == "messages" else None)
 
 
+def test_beta_flags_may_come_in_a_header_each(rig, fake):
+    path, body = wire_request("messages")
+    flags = [("anthropic-beta", "one-beta"), ("anthropic-beta", "another-beta")]
+    rig({"lab@a": "A"}, upstream="messages").http.post(path, json=body, headers=flags)
+    assert fake.received[0].headers["anthropic-beta"] == "one-beta,another-beta"
+
+
 @pytest.mark.parametrize(("answers", "served"), [(1, ["one@a", "one@a"]), (0, ["two@b", "two@b"])])
 def test_a_pooled_connection_that_has_gone_stale_is_not_the_models_failure(rig, answers, served):
     """This server answers so many calls on each connection, and drops the next unanswered."""

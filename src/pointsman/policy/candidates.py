@@ -70,12 +70,16 @@ def _lane_candidates(filtered: FilterResult, lane: Lane) -> Iterator[Candidate]:
     registry = filtered.registry
     vendor = filtered.requirements.vendor
     ordered = in_order(registry, lane.tiers) if lane.tiers else list(selectable(registry))
-    steer = not vendor and filtered.requirements.billing != "credits"
+    prefer_own_key = not vendor and filtered.requirements.billing != "credits"
 
     if role := next((role for role in lane.roles if registry.roles.get(role) in registry.models), None):
         model = registry.models[registry.roles[role]]
-        # A role may be filled from any altitude, and steering keeps that choice.
-        for target in vendors.steering(registry, model, vendors.own_altitude(registry, model)) if steer else ():
+        # A role may be filled from any altitude, and a move to an own key keeps that choice.
+        for target in (
+            vendors.own_key_equivalents(registry, model, vendors.own_altitude(registry, model))
+            if prefer_own_key
+            else ()
+        ):
             yield target, f"The {role} role is steered from {model.name} to {target.vendor}, which you have a key for."
         yield model, f"It holds the {role} role."
     if vendor:
@@ -86,21 +90,23 @@ def _lane_candidates(filtered: FilterResult, lane: Lane) -> Iterator[Candidate]:
             yield own, why
         yield from ((model, f"It is from {vendor}, the chosen vendor.") for model in ordered if model.vendor == vendor)
     if registry.default_vendor and lane.tiers:
-        yield from _at_altitude(registry, lane, steer)
-    yield from _family_candidates(filtered, lane, ordered, steer)
+        yield from _at_altitude(registry, lane, prefer_own_key)
+    yield from _family_candidates(filtered, lane, ordered, prefer_own_key)
     for model in ordered:
         moved = lane.tiers and model.tier != lane.tiers[0]
         yield model, f"No model of tier {lane.tiers[0]} is available, so tier {model.tier} serves." if moved else ""
 
 
-def _family_candidates(filtered: FilterResult, lane: Lane, ordered: list[Model], steer: bool) -> Iterator[Candidate]:
+def _family_candidates(
+    filtered: FilterResult, lane: Lane, ordered: list[Model], prefer_own_key: bool
+) -> Iterator[Candidate]:
     """The models of the agent's own vendor in the first of the lane's tiers that has any.
 
     They lead only if that vendor has a model fit for the main work, and never take work from a key to credits.
     """
     if not filtered.requirements.family:
         return
-    keyed = steer and vendors.keyed(filtered.registry, lane.altitude)
+    keyed = prefer_own_key and vendors.keyed(filtered.registry, lane.altitude)
     own = [
         model
         for model in ordered
@@ -113,13 +119,13 @@ def _family_candidates(filtered: FilterResult, lane: Lane, ordered: list[Model],
         yield from ((model, why) for model in own if model.tier == own[0].tier)
 
 
-def _at_altitude(registry: Registry, lane: Lane, steer: bool) -> Iterator[Candidate]:
+def _at_altitude(registry: Registry, lane: Lane, prefer_own_key: bool) -> Iterator[Candidate]:
     """The default vendor's member, steered. Then its peers, so that a remap keeps the altitude."""
     default = vendors.member(registry, registry.default_vendor, lane.altitude)
-    if default and not (steer and vendors.steering(registry, default, lane.altitude)):
+    if default and not (prefer_own_key and vendors.own_key_equivalents(registry, default, lane.altitude)):
         yield default, f"It is the {lane.altitude} model of {default.vendor}, the default vendor."
     # A stronger model on the user's own key comes before one that would spend credits.
-    for altitude in ALTITUDES[ALTITUDES.index(lane.altitude) :: -1] if steer else ():
+    for altitude in ALTITUDES[ALTITUDES.index(lane.altitude) :: -1] if prefer_own_key else ():
         for model in vendors.keyed(registry, altitude):
             yield model, f"It is the {altitude} model of {model.vendor}, which you have a key for."
     for model in vendors.members(registry, lane.altitude):

@@ -67,12 +67,14 @@ def plan(
     return RenewalPlan(every, min(count, int(LONGEST_WATCH / every)), output)
 
 
-def learn(pauses: Pauses, signals: Signals, before: ConversationState | None, served: Model, started: float) -> Pauses:
+def learn(
+    pauses: Pauses, signals: Signals, before: ConversationState | None, served: Model, usage: Usage, started: float
+) -> Pauses:
     """Adds the pause that this call ended to the counts. Returns the same object when there was none.
 
     Each conversation ends with a pause that never does. That one is counted at its start, so no timer is needed.
     """
-    seconds = served.provider.cache_seconds
+    seconds = lifetime(served, usage)
     if not (_main_thread(signals) and seconds and _renewable(served)):
         return pauses
     needed = math.ceil((started - before.at - seconds) / (RENEW_AT * seconds)) if before else MOST_RENEWALS + 1

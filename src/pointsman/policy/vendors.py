@@ -1,4 +1,4 @@
-"""Vendors' triples, and steering to the vendors that the user has a key for."""
+"""Vendors' triples, and the move to vendors that the user has a key for."""
 
 from pointsman.catalog.model import Model
 from pointsman.catalog.registry import Registry
@@ -35,7 +35,7 @@ def own_altitude(registry: Registry, model: Model) -> Altitude | None:
     return next((altitude for altitude in ALTITUDES if member(registry, model.vendor, altitude) is model), None)
 
 
-def steering(registry: Registry, model: Model, altitude: Altitude | None) -> list[Model]:
+def own_key_equivalents(registry: Registry, model: Model, altitude: Altitude | None) -> list[Model]:
     """The models on the user's own keys that should serve in place of one on credits, best first."""
     if altitude is None or model.payer != "credits" or model.provider.open_weights:
         return []

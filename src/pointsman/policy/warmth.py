@@ -134,13 +134,14 @@ def top_cost(
 ) -> int | None:
     """Returns what the top model would charge for this call, had it served the whole conversation. None: no price.
 
-    The prices are those in force at `started`, the start of the call.
+    Prices and caches are as they were at `started`, the start of the call.
     """
     top = top_model(registry)
     if top is None or top.prices is None:
         return None
-    prices = top.prices.at(now if started is None else started)
+    started = now if started is None else started
+    prices = top.prices.at(started)
     seconds = top.provider.cache_seconds
-    if previous and previous.model == served == top.name and now - previous.at < seconds:
+    if previous and previous.model == served == top.name and started - previous.at < seconds:
         return prices.cost(usage)  # It did serve, so its cache hits are known and need no guess.
-    return prices.cost(_usage_on_one_model(signals, previous, usage, now, seconds))
+    return prices.cost(_usage_on_one_model(signals, previous, usage, started, seconds))

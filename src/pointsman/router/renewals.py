@@ -71,7 +71,9 @@ class Renewals:
         assert context.snapshot and context.decision
         signals = context.signals
         known = self._pauses.get(_USER) or _NO_PAUSES
-        pauses = keep_warm.learn(known, signals, context.snapshot.conversation, retry_loop.model, retry_loop.started)
+        pauses = keep_warm.learn(
+            known, signals, context.snapshot.conversation, retry_loop.model, usage, retry_loop.started
+        )
         if pauses is not known:
             self._pauses.put(_USER, pauses)
         if signals.purpose == "compact" and not signals.subagent:

@@ -38,7 +38,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
     session = bounded_name(headers.get("x-pointsman-session") or labels.session or headers.get("x-session-id", launch))
     purpose = intent.purpose or labels.purpose
     prompt = prompts[-1] if prompts else ""  # Claude Code's first is a billing line, which varies.
-    effort, cap, auto = _effort(request, intent, client)
+    effort, default_effort, auto = _effort(request, intent, client)
     coding_tools = not client.name and for_tools(request.tools, "coding", lambda: offers_coding_tools(request.tools))
     coding = bool(client.name or launch or coding_tools)
     signals = Signals(
@@ -56,7 +56,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         risks=intent.risks | progress.risks | _risks_in_words(history),
         difficulty=intent.difficulty,
         effort=effort,
-        default_effort=cap,
+        default_effort=default_effort,
         effort_auto=auto,
         vendor=intent.vendor,
         pin=intent.pin,
@@ -96,7 +96,7 @@ def read_headers(dialect: Dialect, headers: Headers) -> Signals:
 
 
 def _effort(request: Request, intent: Intent, client: KnownClient) -> tuple[Effort | None, Effort | None, bool]:
-    """The chosen effort, the cap, and whether the verdict's was asked for."""
+    """The chosen effort, the client's default, and whether the verdict's was asked for."""
     if intent.effort or intent.effort_auto:
         return intent.effort, None, intent.effort_auto
     effort = requested_effort(request)

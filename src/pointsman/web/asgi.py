@@ -33,8 +33,13 @@ class HungUp(Exception):
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
-    """The request's headers, with names in lower case."""
-    return {name.decode("latin-1"): value.decode(errors="backslashreplace") for name, value in scope["headers"]}
+    """The request's headers, with names in lower case. Of a repeated one the last counts, but beta flags add up."""
+    lines = scope["headers"]
+    headers = {name.decode("latin-1"): value.decode(errors="backslashreplace") for name, value in lines}
+    if len(headers) < len(lines) and "anthropic-beta" in headers:
+        flags = b",".join(value for name, value in lines if name == b"anthropic-beta")
+        headers["anthropic-beta"] = flags.decode(errors="backslashreplace")
+    return headers
 
 
 def path_of(scope: Scope) -> str:

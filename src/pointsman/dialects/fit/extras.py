@@ -36,7 +36,7 @@ def fit_extras(request: Request, target: Target, reasoning_cache: ReasoningCache
 
 def _check_stored(request: Request, target: Target, reasoning_cache: ReasoningCache) -> None:
     """Refuses to use what a provider stores, except where it is known to be or the caller says that it is."""
-    for name in unsupported.STORED.intersection(unsupported.demands(request)):
+    for name in unsupported.STORED.intersection(unsupported.dialect_only_settings(request)):
         continued = unsupported.continued_reply(request)
         if name == "thread" and not continued:
             continue  # A new thread can begin anywhere.

@@ -169,7 +169,8 @@ class _OutboundBuilder:
             output_format=self._output,
             extras=self._extras,
         )
-        if "thread" in self._extras and target.effort not in (None, request.effort):
+        in_stored_thread = "thread" in self._extras
+        if in_stored_thread and target.effort not in (None, request.effort):
             self._notes.append("effort left as asked: a thread must keep the one that it began with")
             target = replace(target, effort=None)
         elif rules.effort_changes:  # Where turns set the effort, the setting stays what it was at the start.

@@ -66,7 +66,7 @@ class ReasoningFitter:
         reasoned = unsigned = False
         for part in turn.parts:
             if type(part) is Reasoning:
-                if part.seal and not self._passes(part.seal):
+                if part.seal and not self._may_send(part.seal):
                     if not (self._wants_text and part.text):
                         continue
                     part = Reasoning(part.text)
@@ -74,7 +74,7 @@ class ReasoningFitter:
                     continue
                 reasoned = True
             elif type(part) is Text or type(part) is ToolCall:
-                if part.seal and not self._passes(part.seal):
+                if part.seal and not self._may_send(part.seal):
                     part = replace(part, seal=None)
                     unsigned = True
                 if first_call < 0 and type(part) is ToolCall:
@@ -86,7 +86,7 @@ class ReasoningFitter:
             parts.insert(0, _BLANK)
         return turn if parts == turn.parts else replace(turn, parts=parts)
 
-    def _passes(self, seal: Seal) -> bool:
+    def _may_send(self, seal: Seal) -> bool:
         target = self._target
         if seal.dialect == self._dialect and seal.data != SKIP.data and target.strip_seals:
             self._cache.refused(seal, target.seal_issuer)
@@ -100,12 +100,12 @@ class ReasoningFitter:
         assert isinstance(call, ToolCall)
         saved = self._recall(call.id, digest)
         if not call.seal:
-            if saved and saved.seal and not _carries(parts, saved.seal) and self._passes(saved.seal):
+            if saved and saved.seal and not _carries(parts, saved.seal) and self._may_send(saved.seal):
                 parts[first_call] = replace(call, seal=saved.seal)
             elif self._adds_skip_seal or (unsigned and self._dialect == "gemini"):
                 parts[first_call] = replace(call, seal=_CHAT_SKIP if self._dialect == "chat" else SKIP)
         if not reasoned:
-            kept = [it for it in saved.reasoning if not it.seal or self._passes(it.seal)] if saved else []
+            kept = [it for it in saved.reasoning if not it.seal or self._may_send(it.seal)] if saved else []
             parts[:0] = kept or ([_BLANK] if self._wants_text and self._dialect == "chat" else [])
 
     def _recall(self, call_id: str, digest: bytes) -> SavedReasoning | None:

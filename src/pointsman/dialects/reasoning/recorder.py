@@ -31,7 +31,7 @@ class ReasoningRecorder:
         self._target = target
         self._cache = reasoning_cache
         self._rewritten = rewritten
-        self._in_thread = "thread" in request.extras
+        self._in_stored_thread = "thread" in request.extras
         # A Messages or Responses caller gets its own dialect's reasoning whole, and chooses what to send back.
         self._keeps = request.dialect != target.dialect or target.dialect not in ("messages", "responses")
         self._thinking: list[Event] = []
@@ -45,7 +45,7 @@ class ReasoningRecorder:
         """Notes who holds a stored reply, so that a request which continues it finds its way back."""
         if reply_id:
             self._cache.issued(reply_id, self._target.issuer)
-            if self._in_thread:  # A Messages thread continues only on the same model.
+            if self._in_stored_thread:  # A Messages thread continues only on the same model.
                 self._cache.issued(f"{reply_id} {self._target.model.name}", self._target.issuer)
 
     def feed(self, events: list[Event]) -> list[Event]:

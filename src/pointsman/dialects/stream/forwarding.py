@@ -22,8 +22,8 @@ class ForwardingRelay(BaseRelay):
         self._needs_parsing = frames.NEEDS_PARSING[request.dialect].search
         self._skips_deltas = not filters.reads_deltas
         # A reply that is written anew has one choice, and its calls are not in the old form of `functions`.
-        mends = type(self._reader) is ChatReader and not unsupported.demands(request)
-        self._chat = cast("ChatReader", self._reader) if mends else None
+        may_repair_calls = type(self._reader) is ChatReader and not unsupported.dialect_only_settings(request)
+        self._chat = cast("ChatReader", self._reader) if may_repair_calls else None
         self._new_ids = filters.recorder.new_ids
         self._withheld: list[bytes] = []
         """The frames before any content, and those whose text may yet turn out to be a tool call."""

@@ -100,7 +100,7 @@ _UNREADABLE = ("encrypted", "cache_control", "signature", "thoughtSignature", "i
 _LONGEST_WORD = 2000
 
 
-def demands(request: Request) -> list[str]:
+def dialect_only_settings(request: Request) -> list[str]:
     """The settings of `request` that tie it to its own dialect."""
     return [name for name, raw in request.extras.items() if name in REQUIRED and REQUIRED[name](_decoded(raw))]
 
@@ -120,7 +120,7 @@ def continued_reply(request: Request) -> str:
 
 def needs_own_dialect(request: Request) -> bool:
     """Whether the settings or hosted tools of `request` tie it to its own dialect."""
-    return bool(demands(request)) or not all(map(hosted.kind_of, hosted.needed(request)))
+    return bool(dialect_only_settings(request)) or not all(map(hosted.kind_of, hosted.needed(request)))
 
 
 def is_opaque(part: Foreign) -> bool:
@@ -139,7 +139,10 @@ def asks_citations(block: Foreign) -> bool:
 def check_settings(request: Request, dialect: ProviderDialect) -> None:
     """Raises `Untranslatable` if `request` is bound to its own dialect, which `dialect` is not."""
     if needs_own_dialect(request):
-        what = ", ".join(f"`{name}`" for name in demands(request)) or "A hosted tool that the call depends on"
+        what = (
+            ", ".join(f"`{name}`" for name in dialect_only_settings(request))
+            or "A hosted tool that the call depends on"
+        )
         raise untranslatable(what, dialect)
 
 
