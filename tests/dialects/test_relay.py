@@ -222,3 +222,28 @@ def test_the_request_that_a_stream_echoes_does_not_lower_the_estimate_of_its_out
     for chunk in (opening + first, *[second] * 8000):
         relay.feed(chunk)
     assert 5400 < relay.usage.output < 7000
+
+
+@pytest.mark.parametrize("caller", DIALECTS)
+@pytest.mark.parametrize("upstream", ["responses", "messages"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_done_does_not_make_the_usage_of_a_cut_stream_final(caller, upstream, stream):
+    opening, first, second, _ = STREAMS[upstream]
+    relay = relay_of(caller, upstream, stream=stream)
+    with pytest.raises(UpstreamError, match="ended before"):
+        run(relay, opening + first + second * 400 + frames(b"[DONE]"))
+    assert (relay.ended, relay.usage.estimated, relay.usage.output > 200) == (False, True, True)
+
+
+@pytest.mark.parametrize("caller", DIALECTS)
+def test_done_is_seen_though_a_comment_follows_it(caller):
+    reply = relay_of(caller, "chat").feed(frames(delta(content="Hi"), b"[DONE]") + b": bye\n\n")
+    assert hear(caller, reply).text == "Hi"
+
+
+@pytest.mark.parametrize("last", ["response.completed", "response.done"])
+def test_a_last_event_that_brings_the_only_text_ends_the_stream(last):
+    relay = relay_of("chat", "responses")
+    relay.feed(frames({"type": "response.reasoning_text.delta", "output_index": 1, "delta": "Hm"}))
+    response = {"output": [ITEM], "usage": {"input_tokens": 11, "output_tokens": 3}}
+    assert relay.feed(frames({"type": last, "response": response})).endswith(b"[DONE]\n\n")

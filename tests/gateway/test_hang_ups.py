@@ -15,6 +15,7 @@ from pointsman.money import NANO, Usage, nanos
 from pointsman.terms import DIALECTS
 from pointsman.testing import Call, Fail, Say, provider
 from tests.gateway.conftest import COST
+from tests.support.gateway import MODELS
 from tests.support.rig import eventually, wire_request
 
 BIG = "raw-big-0501"
@@ -131,6 +132,17 @@ def test_a_provider_that_stalls_after_its_caller_left_is_dropped_and_the_least_i
     eventually(lambda: fake.received[0].hung_up)
     assert (row["outcome"], row["estimated"]) == ("cancelled", True)
     assert (float(row["amount_usd"]), float(row["unpaid_usd"])) == pytest.approx((-0.05, 0.45), abs=0.002)
+
+
+def test_a_provider_whose_text_is_being_held_back_has_not_stalled(gateway, fake, monkeypatch):
+    monkeypatch.setattr(call, "ABANDONED_SECONDS", 1)
+    gw = gateway({f"north@{BIG}": MODELS[f"north@{BIG}"] | {"salvage": True}})
+    written = '<tool_call>{"name": "weather", "arguments": {"city": "' + "Oslo " * 50 + '"}}</tool_call>'
+    fake.script(BIG, Say(f"Let me look. {written}", usage=fake.default.usage, pace=0.04))
+    with calling(gw, tools=[{"type": "function", "function": {"name": "weather"}}]) as line:
+        line.recv(1)
+    [row] = eventually(gw.calls)
+    assert (row["estimated"], nanos(row["amount_usd"])) == (False, -COST)
 
 
 def test_a_model_that_thinks_is_awaited_however_long_it_is_silent(gateway, fake, monkeypatch):

@@ -18,7 +18,7 @@ from pointsman.web.serving import serving
 from tests.dialects.oracle import hear
 from tests.dialects.test_relay import STREAMS
 from tests.support.gateway import Gateway
-from tests.support.rig import TOKEN, wire_request
+from tests.support.rig import TOKEN, eventually, wire_request
 
 FIRST = b'data: {"choices":[{"index":0,"delta":{"content":"Slow"}}]}\n\n'
 LAST = b'data: {"choices":[{"index":0,"delta":{"content":" answer"},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n'
@@ -226,6 +226,32 @@ def test_an_empty_reply_that_is_left_open_goes_to_a_fallback(rig, dialect, upstr
             assert router.http.post(path, json=body, timeout=10).headers["x-pointsman-model"] == "two@b"
         finally:
             over.set()
+
+
+@pytest.mark.parametrize("upstream", ["chat", "responses", "messages"])
+def test_a_caller_that_leaves_at_the_last_event_does_not_cost_the_providers_connection(rig, upstream):
+    ports = []
+    caller_left = threading.Semaphore(0)
+
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            ports.append(scope["client"][1])
+            await send({"type": "http.response.start", "status": 200, "headers": []})
+            await send({"type": "http.response.body", "body": b"".join(STREAMS[upstream]), "more_body": True})
+            assert await asyncio.to_thread(caller_left.acquire, timeout=20)
+            await asyncio.sleep(0.05)
+            await send({"type": "http.response.body"})
+
+    with serving(app) as url:
+        router = rig({"lab@a": "A"}, providers={"lab": {"base_url": url, "dialect": upstream}})
+        path, body = wire_request("chat", stream=True)
+        for _ in range(2):
+            with router.http.stream("POST", path, json=body) as reply:
+                assert "data: [DONE]" in reply.iter_lines()
+            caller_left.release()
+            eventually(lambda: len(router.rows) == len(ports))
+    assert ports[0] == ports[1]
+    assert [row.outcome for row in router.rows] == ["ok", "ok"]
 
 
 @pytest.mark.parametrize("has_content", [False, True])

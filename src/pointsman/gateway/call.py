@@ -249,9 +249,13 @@ class GatewayCall:
     def _limit_silence(self) -> None:
         if self._silence:
             self._silence.cancel()
-        self._silence = asyncio.get_running_loop().call_later(ABANDONED_SECONDS, self._drop_if_stalled)
+        loop = asyncio.get_running_loop()
+        self._silence = loop.call_later(ABANDONED_SECONDS, self._drop_if_stalled, self._attempt.reads)
 
-    def _drop_if_stalled(self) -> None:
+    def _drop_if_stalled(self, earlier_reads: int) -> None:
+        if self._attempt.reads != earlier_reads:  # What came is being held back, as a possible tool call is.
+            self._limit_silence()
+            return
         relay = self._attempt.relay
         may_think = self._served.model.quirks.efforts or self._attempt.outbound.effort not in (None, "none")
         if relay.started and relay.usage.output and not (relay.has_finish_reason or may_think):

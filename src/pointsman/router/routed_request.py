@@ -98,11 +98,12 @@ class RoutedRequest:
     ) -> None:
         assert self._retry_loop
         attempt = self.attempt
+        crash = error if isinstance(error, Exception) and not attempt.done else None
         try:
-            await attempt.read_usage()
+            await attempt.read_tail()
         finally:
             usage = self._retry_loop.finish()
-            self._record_served(self._retry_loop, usage, _final_error(attempt, usage, error))
+            self._record_served(self._retry_loop, usage, attempt.error or crash or _hang_up(attempt, usage, error))
 
     @property
     def began(self) -> bool:
@@ -236,14 +237,12 @@ def record_unreadable(engine: Engine, dialect: Dialect, headers: Mapping[str, st
         engine.record(row_of(context, dialect, error), context.settings)
 
 
-def _final_error(attempt: Attempt, usage: Usage, raised: BaseException | None) -> BaseException | None:
-    """Returns why a reply that had begun did not reach its caller whole. None if it did."""
-    if attempt.done or attempt.error:
-        return attempt.error
-    if isinstance(raised, Exception):
-        return raised
-    # Clients leave at a stream's last event, often before the provider has closed it.
-    return (raised or asyncio.CancelledError()) if usage.estimated else None
+def _hang_up(attempt: Attempt, usage: Usage, raised: BaseException | None) -> BaseException | None:
+    """Returns the cancellation of a reply that its caller left before it was whole.
+
+    Clients leave at a stream's last event, often before the provider has closed it. That is no hang-up.
+    """
+    return (raised or asyncio.CancelledError()) if usage.estimated and not attempt.done else None
 
 
 async def _shrink(context: RequestContext, request: Request, step: Shrink, model: Model) -> Shrunk | None:

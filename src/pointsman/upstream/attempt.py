@@ -22,7 +22,6 @@ from pointsman.upstream.transport import ConnectionFailed, HttpRequest, HttpResp
 RelayFactory: TypeAlias = Callable[[Request, Outbound, ReplyMeta, ReasoningCache], Relay]
 
 _HEAD_SECONDS = 600
-_USAGE_SECONDS = 2
 _CLOSING_SECONDS = 2
 """How long a provider may keep its response open after the end of the reply."""
 _WORKSPACE = "anthropic-workspace-id"
@@ -57,6 +56,8 @@ class Attempt:
         """The headers of the provider's response, also of a refusal."""
         self.reply_headers = _NO_HEADERS
         """The provider's headers that are passed on to the caller."""
+        self.reads = 0
+        """How many times bytes have come from the provider, whether or not the caller got any."""
         self._caller_dialect = request.dialect
         self._http_request: HttpRequest | None = None
         self._first_chunk = b""
@@ -137,6 +138,7 @@ class Attempt:
             raise StopAsyncIteration
         try:
             while received := await self._response.read(self._timeout):
+                self.reads += 1
                 chunk = self._feed(received)
                 if self.relay.ended:
                     self._timeout = _CLOSING_SECONDS
@@ -153,13 +155,16 @@ class Attempt:
         self._exhausted = True
         return chunk
 
-    async def read_usage(self) -> None:
-        """Waits briefly for the counts of a reply whose model has finished. Chat sends them after the finish reason."""
-        if self._exhausted or not self.relay.has_finish_reason or self.relay.reported_usage:
+    async def read_tail(self) -> None:
+        """Waits briefly for what follows a finish reason at which the caller has left.
+
+        That is Chat's counts, and the end of the response, without which the connection cannot be used again.
+        """
+        if self._exhausted or not self.relay.has_finish_reason:
             return
         with suppress(TimeoutError):
-            async with asyncio.timeout(_USAGE_SECONDS):
-                while not (self._exhausted or self.relay.reported_usage):
+            async with asyncio.timeout(_CLOSING_SECONDS):
+                while not self._exhausted and (self.relay.ended or not self.relay.reported_usage):
                     await anext(self)
 
     def close(self) -> None:

@@ -168,7 +168,7 @@ class BaseRelay(ABC):
             for payload in sse.payloads(whole_frames):
                 self._reader.read(payload)
         self._usage_is_final = self._reader.usage is not earlier
-        if self._usage_is_final or any(map(frames.is_done, frames.split(whole_frames))):
+        if self._usage_is_final or frames.has_done(whole_frames):
             raise UpstreamError(failure) from None
         return b""
 
@@ -196,8 +196,8 @@ class BaseRelay(ABC):
 
     def _note_end(self, whole_frames: bytes) -> None:
         """Notes whether these frames, which have been read, close the stream."""
-        self._saw_done = self._saw_done or frames.is_done(whole_frames)
-        self.ended = self.ended or self._saw_done or (self.has_finish_reason and frames.is_last_event(whole_frames))
+        self._saw_done = self._saw_done or frames.has_done(whole_frames)
+        self.ended = self.has_finish_reason and (self.ended or self._saw_done or frames.is_last_event(whole_frames))
 
     def _release(self) -> bytes:
         ready = b"".join(self._ready)

@@ -46,7 +46,7 @@ class ForwardingRelay(BaseRelay):
         for frame in frames.split(whole_frames):
             if frames.is_done(frame):  # Clients stop reading at it, so it waits until the reply is known to be whole.
                 self._saw_done = True
-                self.ended = True
+                self.ended = self.has_finish_reason
             elif self._inspect(frame):
                 self._withheld.append(frame)
                 if self._calls_changed():

@@ -31,7 +31,7 @@ _MODEL_FIELDS: dict[Dialect, tuple[str, ...]] = {
 _CHAT_MODEL = re.compile(rb'"model":\s*"[^"]*"')
 _OBJECT_ARGUMENTS = re.compile(rb'"arguments":\s*\{')
 _CALL_ID = re.compile(rb'("(?:call_)?id":\s*)"([^"]*)"')
-_LAST_EVENT = re.compile(rb'"type":\s*"(?:message_stop|response\.(?:completed|incomplete))"')
+_LAST_EVENT = re.compile(rb'"type":\s*"(?:message_stop|response\.(?:completed|incomplete|done))"')
 _NO_CHOICES = re.compile(rb'"choices":\s*\[\s*\]')
 
 
@@ -53,6 +53,11 @@ def completed(rest: bytes) -> bytes:
 def is_done(frame: bytes) -> bool:
     """Whether it ends in the `[DONE]` that closes a Chat stream."""
     return frame.rstrip().endswith((b"data: [DONE]", b"data:[DONE]"))
+
+
+def has_done(frames: bytes) -> bool:
+    """Whether one of these frames is that `[DONE]`."""
+    return b"[DONE]" in frames and any(map(is_done, split(frames)))
 
 
 def is_last_event(frame: bytes) -> bool:

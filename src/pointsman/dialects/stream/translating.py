@@ -16,7 +16,8 @@ class TranslatingRelay(BaseRelay):
         if self._writer and self.started and (sole := sse.SOLE_OBJECT(whole_frames)):
             usage = self._reader.usage
             events = self._reader.read(sole[1])
-            if len(events) == 1 and type(events[0]) is TextDelta and self._filters.passes_text:
+            is_text = len(events) == 1 and type(events[0]) is TextDelta
+            if is_text and self._filters.passes_text and self._reader.usage is usage:  # A last event brings usage.
                 return self._writer.write(events[0])
             self._ready += map(self._writer.write, self._filtered(events, usage))
             self._note_end(whole_frames)
@@ -24,7 +25,7 @@ class TranslatingRelay(BaseRelay):
             self._queue_frames(whole_frames)
         if not self._filters.has_content:
             return b""
-        return self.close() if self.ended else self._release()
+        return self.close() if self.ended or self._saw_done else self._release()
 
     def _queue_frames(self, whole_frames: bytes) -> None:
         for payload in sse.payloads(whole_frames):
