@@ -335,3 +335,14 @@ def test_a_chore_whose_model_is_no_longer_the_cheap_one_goes_to_the_working_sett
     assert session.say("commit and push") == (HAIKU, "high")
     taken_over(session, SONNET, rescued=True)
     assert session.step() == (OPUS, "high")
+
+
+def test_no_cache_keeps_work_on_a_metered_key_while_a_subscription_is_ready():
+    plan = {"base_url": "https://plan.invalid", "dialect": "messages", "vendor": "anthropic", "subscription": True}
+    on_plan = "plan@claude-opus-5-5"
+    session = Agent(fleet=configured(providers={"plan": plan}, models=[on_plan, *agent.CLAUDE]))
+    assert session.say("Add a --verbose flag") == (on_plan, "high")
+    cold = replace(session.conversation, warm={})
+    assert setting(session.fleet, purpose="compact", tools=5, conversation=cold)[0] == on_plan
+    taken_over(session, OPUS, rescued=False)
+    assert session.step() == (on_plan, "high")

@@ -57,3 +57,22 @@ def test_a_chore_falls_back_on_the_model_whose_cache_is_warm(ask, fake):
     fake.script(HAIKU, Fail(529, "Overloaded"))
     assert [ask("Add a --verbose flag to the importer"), ask("commit and push")] == [200, 200]
     assert fake.models_called == [OPUS, HAIKU, OPUS]
+
+
+def test_a_short_limit_is_waited_out_before_the_work_goes_to_a_small_model(ask, fake):
+    limited = Fail(429, "Rate limit exceeded", retry_after=1)
+    fake.script(OPUS, limited)
+    fake.script(SONNET, limited, Say("Done."))
+    assert (ask("Add a --verbose flag to the importer"), fake.models_called) == (200, [OPUS, SONNET, SONNET])
+
+
+@pytest.mark.parametrize("estimate_fits", [False, True])
+@pytest.mark.parametrize(("tier", "status", "called"), [("A", 200, "roomy"), ("C", 400, "top")])
+def test_an_agent_that_outgrows_its_window_compacts_rather_than_go_to_a_small_model(
+    rig, fake, tier, status, called, estimate_fits
+):
+    windows = {"lab@top": {"window": 100_000 if estimate_fits else 20_000}, "lab@roomy": {"window": 1_000_000}}
+    router = rig({"lab@top": "S", "lab@roomy": tier}, model_info=windows)
+    fake.windows["top"] = 20_000
+    reply = router.http.post("/v1/messages", json=BODY | {"system": " pad" * 30_000}, headers=AGENT)
+    assert (reply.status_code, fake.models_called[-1]) == (status, called)

@@ -74,3 +74,30 @@ def test_a_failing_key_command_is_named_and_its_output_is_not(rig):
     message = rig(ONE, providers={"lab": {"key_command": command}}).ask().json()["error"]["message"]
     assert "key_command of lab exited with status 3" in message
     assert "half-a-secret" not in message
+
+
+@pytest.mark.parametrize("dead", [Fail(401), Fail(402, "Your credit balance is too low.")])
+def test_a_dead_spare_key_does_not_turn_a_short_rate_limit_into_an_outage(rig, fake, dead):
+    fake.script("a", Fail(429, retry_after=1), dead, Say("Hi"))
+    router = rig(ONE, providers={"lab": {"keys": KEYS}})
+    assert (router.ask().status_code, router.clock.waits) == (200, [1])
+    assert [KEYS.index(call.key) for call in fake.received] == [0, 1, 0]
+    assert router.engine.state.cooldowns.left(router.clock.now()) == {}
+
+
+@pytest.mark.parametrize(("fault", "next_key"), [(Fail(429, retry_after=30), 0), (Fail(401), 1)])
+def test_a_rate_limit_rests_a_key_for_one_model_and_a_refusal_for_all(rig, fake, fault, next_key):
+    fake.script("b", fault, Say("Hi"))
+    router = rig({"lab@a": "A", "lab@b": "B"}, providers={"lab": {"keys": KEYS}})
+    for model in ("lab@a", "lab@b", "lab@a"):
+        router.ask(model=model, headers={"x-pointsman-session": "s"})
+    assert [KEYS.index(call.key) for call in fake.received] == [0, 0, 1, next_key]
+
+
+def test_a_conversation_returns_to_the_key_that_served_it_and_not_the_last_one_tried(rig, fake):
+    fake.script("a", Say("Hi"), Fail(429, retry_after=30), Fail(429, retry_after=30), Say("Hi"))
+    router = rig(providers={"one": {"keys": KEYS}})
+    for _ in range(3):
+        router.ask(headers={"x-pointsman-session": "s"})
+        router.clock.time += 3600
+    assert [KEYS.index(call.key) for call in fake.received if call.model == "a"] == [0, 0, 1, 0]

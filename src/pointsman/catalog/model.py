@@ -31,7 +31,7 @@ class Provider(Struct, frozen=True):
     subscription: bool = False
     gateway: bool = False
     open_weights: bool = False
-    """A host of open-weight models, which steering never leaves."""
+    """A host of open-weight models, which a call never leaves for an own key."""
     cache_seconds: int = 300
     """How long a prompt stays in its cache."""
     known_as: str = ""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property, wraps
+from operator import attrgetter
 from typing import Any, TypeVar, TypeVarTuple
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ Table = TypeVar("Table")
 Key = TypeVarTuple("Key")
 
 MOST_TABLES = 4096
+_SIGN_IN = attrgetter("base_url", "keys", "key_command", "profile")
 
 
 class Registry(Struct, frozen=True, eq=False, dict=True):
@@ -106,6 +108,15 @@ def cached_per_registry(build: Callable[[Registry, *Key], Table]) -> Callable[[R
         return table
 
     return look_up
+
+
+@cached_per_registry
+def account_of(registry: Registry, name: str) -> str:
+    """Names the account that serves a model, with no secret. Providers with one URL and the same keys share one."""
+    own = registry.models[name].provider
+    providers = (model.provider for model in registry.models.values())
+    first = next(it for it in providers if _SIGN_IN(it) == _SIGN_IN(own))
+    return f"{first.name} {first.base_url}"
 
 
 @cached_per_registry

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from pointsman.catalog.registry import Registry
 from pointsman.policy import ladder, pins, pools, rules, settings, switching, working
 from pointsman.policy.decision import Inputs
-from pointsman.policy.ranking import STRENGTH
+from pointsman.policy.ranking import PAYER_RANK, STRENGTH
 from pointsman.policy.risks import STALLS, describe, risks_of
 from pointsman.policy.settings import Setting
 from pointsman.policy.working import Options
@@ -117,7 +117,7 @@ def _kept(choice: AgentChoice, options: Options, inputs: Inputs) -> AgentChoice 
         return None
     if _is_weaker(setting, choice.setting, options.reference, inputs):
         return None
-    if not options.filtered.may_fall_back(wanted, held):
+    if PAYER_RANK[wanted.payer] < PAYER_RANK[held.payer]:  # No cache is worth money that need not be spent.
         return None
     if signals.steps:
         return AgentChoice(setting, last.basis, f"It stays on {held.name} through the tool loop.")

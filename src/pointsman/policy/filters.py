@@ -11,7 +11,8 @@ from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.errors import RequestError
 from pointsman.policy.decision import StateSnapshot
 from pointsman.policy.fences import Fence, fenced_error
-from pointsman.policy.ranking import selectable
+from pointsman.policy.ladder import is_side_call
+from pointsman.policy.ranking import LARGE, in_order, selectable
 from pointsman.presets import Policy
 from pointsman.signals.clients import FAMILIES
 from pointsman.signals.model import Signals
@@ -95,7 +96,7 @@ def filter_models(
         fence,
         frozenset(snapshot.cooling),
         tuple(snapshot.lacks.items()) if signals.needs else (),
-        _too_small(signals, registry, snapshot.windows) if policy.fit_window else (),
+        _too_small(signals, registry, policy, snapshot.windows) if policy.fit_window else (),
     )
     return apply_filters(registry, requirements)
 
@@ -105,12 +106,20 @@ def unfunded(model: Model, registry: Registry, billing: Billing | None) -> bool:
     return model.payer == "credits" and (registry.credits_exhausted or billing == "byok_only")
 
 
-def _too_small(signals: Signals, registry: Registry, learned: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+def _too_small(
+    signals: Signals, registry: Registry, policy: Policy, learned: Mapping[str, int]
+) -> tuple[tuple[str, int], ...]:
     room = min(signals.max_output or OUTPUT_ROOM, OUTPUT_ROOM)
     if not learned and signals.tokens + room <= _smallest_window(registry):
         return ()
     windows = ((model.name, learned.get(model.name, model.window)) for model in selectable(registry))
-    return tuple((name, size) for name, size in windows if size and signals.tokens + min(room, size // 8) > size)
+    small = {name: size for name, size in windows if size and signals.tokens + min(room, size // 8) > size}
+    large_models = {model.name for model in in_order(registry, LARGE)}
+    if policy.lane == "adaptive" and signals.agent and not is_side_call(signals) and large_models <= small.keys():
+        # Its work does not go down to a small model for room. An overflow makes the agent compact.
+        widest = max((small[name] for name in large_models), default=0)
+        return tuple(item for item in small.items() if item[0] not in large_models or item[1] < widest)
+    return tuple(small.items())
 
 
 @cached_per_registry

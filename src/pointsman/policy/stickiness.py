@@ -56,6 +56,8 @@ def stay_or_move(wanted: Model, lane: Lane, filtered: FilterResult, inputs: Inpu
     if held is wanted:
         return wanted, ""
     if is_side_call(signals):
+        if held.payer == "subscription" and wanted.payer in ("own_key", "credits"):
+            return held, f"It stays on {held.name}, since the subscription pays for it."
         return _by_cost(held, wanted, signals, last, snapshot.now)
     if _outranks(wanted, held, lane, filtered.registry):
         return wanted, f"It leaves {held.name} at once, as this needs more."

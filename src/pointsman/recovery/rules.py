@@ -2,7 +2,7 @@
 
 from pointsman.catalog.model import Model
 from pointsman.errors import Failure
-from pointsman.policy.ranking import STRENGTH
+from pointsman.policy.ranking import LARGE, STRENGTH
 from pointsman.presets import Policy
 from pointsman.recovery.last_resorts import last_resort
 from pointsman.recovery.repairs import repair
@@ -42,6 +42,8 @@ def next_step(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
         return step
     if wait is None or isinstance(hop, Stop):
         return wait or hop
+    if _is_too_weak(hop.models[0], retry):
+        return wait
     first = hop.models[0].name
     return hop if first not in retry.cooling and (policy.hop_first or first in retry.pool) else wait
 
@@ -54,7 +56,7 @@ def _back_up(failure: Failure, retry: RetryContext, policy: Policy) -> Hop | Non
     """Returns the hop to the strongest fallback, for an agent's call that the router's lower choice has refused."""
     if (
         failure.kind != "bad_request"
-        or not retry.may_be_lowered
+        or not retry.is_agents_work
         or not {failure.kind, failure.code}.isdisjoint(policy.never_hop)
     ):
         return None
@@ -66,6 +68,11 @@ def _back_up(failure: Failure, retry: RetryContext, policy: Policy) -> Hop | Non
     ]
     stronger.sort(key=lambda model: (-STRENGTH[model.tier], model.vendor != lower.vendor))
     return Hop(tuple(stronger), back_up=True) if stronger else None
+
+
+def _is_too_weak(fallback: Model, retry: RetryContext) -> bool:
+    """Whether a hop would take an agent's work down to a small model."""
+    return retry.is_agents_work and fallback.tier not in LARGE and STRENGTH[fallback.tier] < STRENGTH[retry.model.tier]
 
 
 def provider_wide(failure: Failure) -> bool:
@@ -128,7 +135,8 @@ def _overflow(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
         return hop
     too_small = _window(retry.model, retry) or retry.tokens
     needed = max(too_small + 1, failure.input_tokens or 0)
-    larger = [model for model in hop.models if (_window(model, retry) or needed) >= needed]
+    fit = [model for model in hop.models if not _is_too_weak(model, retry)]  # An agent would rather compact.
+    larger = [model for model in fit if (_window(model, retry) or needed) >= needed]
     larger.sort(key=lambda model: _window(model, retry) is None)  # An unknown window is worth a try, last.
     return Hop(tuple(larger)) if larger else Stop("no model has a larger window")
 

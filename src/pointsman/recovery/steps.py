@@ -75,7 +75,7 @@ class RetryContext(Struct, frozen=True, kw_only=True):
     attempts: Sequence[PastAttempt] = ()
     fallbacks: Sequence[Model] = ()
     pinned: bool = False
-    may_be_lowered: bool = False
+    is_agents_work: bool = False
     """The router chose an agent's setting, where the agent by itself would have called the top model."""
     pool: Collection[str] = ()
     """The members of the model's pool, by name. They are one model, so even a pinned call may move among them."""

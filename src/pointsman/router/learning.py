@@ -28,11 +28,32 @@ def record_success(context: RequestContext, model: Model, usage: Usage, past: Se
             state.learned_overrides[model.name] = attempt.step.overrides
 
 
-def record_failure(context: RequestContext, model: Model, failure: Failure, key: int, tried_keys: set[int]) -> bool:
-    """Starts cooldowns, learns the model's limits, and has stale keys and listings fetched again.
+def record_key_failure(
+    context: RequestContext, model: Model, failure: Failure, key: int, tried_keys: set[int]
+) -> Failure | None:
+    """Rests the key at position `key`, if it is one of several and the failure is its own.
 
-    Returns whether the failure belongs to the key at position `key`, and the provider has another to try.
+    Returns None while there is another to try, and otherwise the failure that holds for the model.
     """
+    provider = model.provider
+    is_the_keys = failure.kind in ("rate_limit", "quota", "auth") and failure.waiting_helps
+    if len(provider.keys) < 2 or not is_the_keys or context.dry or (provider.gateway and failure.kind != "rate_limit"):
+        return failure
+    keys = context.engine.state.keys
+    now = context.engine.clock.now()
+    keys.cool_down(model, key, failure, now)
+    tried_keys.add(key)
+    if keys.has_spare(model, now, tried_keys):
+        return None
+    tried_keys.clear()
+    if failure.kind == "rate_limit" or (wait := keys.rate_limit_left(model, now)) is None:
+        return failure
+    message = f"One key is rate-limited, and another failed: {failure.message}"
+    return Failure("rate_limit", message, 429, retry_after=round(wait, 3))
+
+
+def record_failure(context: RequestContext, model: Model, failure: Failure) -> None:
+    """Starts cooldowns, learns the model's limits, and has stale keys and listings fetched again."""
     engine = context.engine
     state = engine.state
     policy = context.settings.policy
@@ -41,26 +62,17 @@ def record_failure(context: RequestContext, model: Model, failure: Failure, key:
     if failure.kind == "auth":
         engine.client.keys.forget(provider)
     if context.dry:
-        return False
+        return
     if provider.gateway and failure.kind in ("auth", "quota", "model_not_found"):
         engine.live_settings.invalidate(provider.name)  # Its facts have changed, and they decide the next call.
-        return False
+        return
     # The `tiers` preset documents that it remembers a guessed window too.
     if failure.kind == "overflow" and failure.window and (failure.certain or policy.overflow == "trim"):
         state.learn_window(model.name, min(failure.window, model.window or failure.window))
     if failure.kind == "capability" and failure.feature in _CAPABILITIES:
         state.learn_lack(model.name, failure.feature)
-    if not failure.waiting_helps:
-        return False  # The fault lies in this one request.
-    if len(provider.keys) > 1 and failure.kind in ("rate_limit", "quota", "auth"):
-        state.keys.cool_down(provider.name, key, failure, now)
-        tried_keys.add(key)
-        if state.keys.has_spare(provider.name, len(provider.keys), now, tried_keys):
-            return True
-        tried_keys.clear()
-    if failure.kind in policy.cooldown_on:
+    if failure.waiting_helps and failure.kind in policy.cooldown_on:  # Else the fault lies in this one request.
         wide = provider_wide(failure)
         for other in context.settings.registry.models.values() if wide else (model,):
             if other.provider.name == provider.name:
                 state.cooldowns.begin(other.name, failure, policy, now)
-    return False

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pointsman import dialects
 from pointsman.catalog.model import Model
+from pointsman.catalog.registry import account_of
 from pointsman.dialects import ReasoningCache, ReplyMeta, Target
 from pointsman.dialects.request import Request
 from pointsman.dialects.wire.usage import gateway_cost
@@ -153,7 +154,7 @@ class RetryLoop:
         usage = self._usage(attempt)
         self._record_attempt(usage, attempt.error.failure if attempt.error else None)
         if attempt.error:
-            learning.record_failure(self._context, self.model, attempt.error.failure, self._key_index, self._tried_keys)
+            self._learn(attempt.error.failure)
         else:
             learning.record_success(self._context, self.model, usage, self._past_attempts, self._job)
         return usage
@@ -165,7 +166,7 @@ class RetryLoop:
         keys = await engine.client.keys.of(provider)
         await self._check_sendable(keys[0])
         self._key_index = engine.state.keys.pick(
-            provider.name, len(keys), context.signals.conversation, self.started, self._tried_keys
+            self.model, len(keys), context.signals.conversation, self.started, self._tried_keys
         )
         meta = ReplyMeta(context.id, self.model.id, int(context.at), self._tokens)
         attempt = self.attempt = self._new_attempt(self._request, self._target(), meta, engine.reasoning_cache)
@@ -180,6 +181,7 @@ class RetryLoop:
         except BaseException:
             self._free_slot()
             raise
+        engine.state.keys.served(self.model, self._key_index, context.signals.conversation)
         self._notes += attempt.outbound.notes
         self._answering = True
         return attempt
@@ -213,7 +215,7 @@ class RetryLoop:
         return Target(
             model,
             self.overrides.quirks,
-            issuer=f"{model.provider.name} {model.provider.base_url}#{self._key_index}",
+            issuer=f"{account_of(self._context.settings.registry, model.name)}#{self._key_index}",
             effort=decision.effort,
             effort_changes=decision.effort_changes if model.name == decision.model else (),
             max_output=self.overrides.max_output,
@@ -246,17 +248,24 @@ class RetryLoop:
             raise error
         if self.attempt and self.attempt.made_progress:
             self._past_attempts.clear()  # The call has advanced, so what is left of it gets a full set of retries.
-        has_spare_key = learning.record_failure(self._context, model, failure, self._key_index, self._tried_keys)
-        step = next_step(failure, self._retry_context(has_spare_key), self._policy)
+        of_model = self._learn(failure)
+        step = next_step(of_model or failure, self._retry_context(has_spare_key=of_model is None), self._policy)
         usage = self.attempt.relay.reported_usage if self.attempt else None
         if model.provider.gateway and (charged := gateway_cost(response_headers.get("x-pointsman-cost"))):
             usage = Usage(gateway_cost=charged)
         self._record_attempt(usage, failure, _describe(step))
         was_billed = self._context.attempts[-1].cost
-        self._past_attempts.append(PastAttempt(model, failure, step))
-        await self._take_step(step, failure)
+        self._past_attempts.append(PastAttempt(model, of_model or failure, step))
+        await self._take_step(step, of_model or failure)
         if self._job == "work" and (was_billed or self.model is not model):
             await self.reserve()
+
+    def _learn(self, failure: Failure) -> Failure | None:
+        """Learns from a failure. Returns it as it holds for the model, or None while another key may serve."""
+        of_model = learning.record_key_failure(self._context, self.model, failure, self._key_index, self._tried_keys)
+        if of_model:
+            learning.record_failure(self._context, self.model, of_model)
+        return of_model
 
     async def _take_step(self, step: Step, failure: Failure) -> None:
         """Prepares the next attempt as `step` says, and notes it for the user. A `Stop` raises the caller's error."""
@@ -281,7 +290,7 @@ class RetryLoop:
             case Stop(why):
                 raise final_error(self._past_attempts, why)
 
-    def _retry_context(self, has_spare_key: bool) -> RetryContext:
+    def _retry_context(self, *, has_spare_key: bool) -> RetryContext:
         context = self._context
         state = self._engine.state
         sent = self.attempt.outbound if self.attempt else None
@@ -291,7 +300,7 @@ class RetryLoop:
             attempts=self._past_attempts,
             fallbacks=[context.settings.registry.models[name] for name in self._decision.fallbacks],
             pinned=self._decision.pinned,
-            may_be_lowered=self._decision.basis not in ("", "asked"),
+            is_agents_work=self._decision.basis not in ("", "asked"),
             cooling=state.cooldowns.left(self._engine.clock.now()),
             windows=state.windows,
             elapsed=context.elapsed(),
