@@ -14,7 +14,7 @@ import pytest
 from pointsman import AsyncRouter, PointsmanError, Router
 from pointsman.ledger import reports, store
 from pointsman.money import Usage, nanos
-from pointsman.testing import Say
+from pointsman.testing import Fail, FakeProvider, Say
 from tests.ledger.rows import stored
 from tests.ledger.traffic import configuration
 from tests.support.rig import configure
@@ -72,6 +72,25 @@ async def test_calls_that_fall_back_from_a_free_model_spend_about_the_budget(fak
         await asyncio.gather(*(answer(router) for _ in range(40)), return_exceptions=True)
     assert fake.models_called.count("free") > 10
     assert fake.models_called.count("big") == 10
+
+
+def test_an_admitted_call_may_fall_back_on_a_free_model_after_the_budget_is_reached(fake, path):
+    prices = {"home@free": {"price_in": 0, "price_out": 0}, "lab@big": {"price_in": 5, "price_out": 25}}
+
+    def load(provider):
+        models = {"lab@big": "S", "home@free": "A"}
+        roles = {"standard": "lab@big"}
+        return Router.load(configure(provider, models, model_info=prices, roles=roles, budget={"daily_usd": 1}))
+
+    def spend_it_and_fail(call):
+        with load(dear) as other:
+            other.complete(TINY)
+        return Fail(503)
+
+    with FakeProvider(Say("Hi", usage=Usage(fresh=300_000))) as dear, load(fake) as router:
+        fake.script("big", spend_it_and_fail)
+        assert router.complete(TINY | {"model": "auto"}).decision.model == "home@free"
+    assert (fake.models_called, dear.models_called) == (["big", "free"], ["big"])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")

@@ -133,3 +133,11 @@ def test_pauses_are_learned_for_the_lifetime_that_the_client_asks_for():
     for _ in range(900):
         pauses = keep_warm.learn(pauses, PERSON, None, OPUS, for_an_hour, 0)
     assert plan(usage=for_an_hour).count > 0 == plan(usage=for_an_hour, pauses=pauses).count
+
+
+def test_a_call_that_only_reads_an_hours_cache_leaves_it_an_hours():
+    decision = Decision(model=OPUS.name, tier="S")
+    first = policy.remember(None, PERSON, None, decision, OPUS, replace(CACHED, cache_write_hour=2_000), 0)
+    read = Usage(cache_read=92_000, output=300)
+    assert policy.remember(first, PERSON, None, decision, OPUS, read, 10).warm[OPUS.name].until == 3_610
+    assert keep_warm.plan(PERSON, decision, OPUS, read, PRESETS["adaptive"], UNSEEN, first).every > 3_000

@@ -66,6 +66,31 @@ def test_a_short_limit_is_waited_out_before_the_work_goes_to_a_small_model(ask, 
     assert (ask("Add a --verbose flag to the importer"), fake.models_called) == (200, [OPUS, SONNET, SONNET])
 
 
+def test_a_model_that_hangs_is_not_waited_for_twice(rig, fake):
+    fake.script("top", Say("Never", delay=3600))
+    router = rig({"lab@top": "S", "lab@small": "B"}, timeouts={"reply": 2})
+    assert router.http.post("/v1/messages", json=BODY, headers=AGENT).status_code == 200
+    assert fake.models_called == ["top", "small"]
+
+
+@pytest.mark.parametrize("estimate_fits", [False, True])
+@pytest.mark.parametrize(
+    ("headers", "fields"),
+    [
+        (AGENT | {"x-claude-code-request-class": "compaction"}, {}),
+        ({}, {"model": "auto-working"}),
+        ({}, {"tools": [{"name": name, "input_schema": {"type": "object"}} for name in ("bash", "edit")]}),
+    ],
+    ids=["the compaction itself", "a checked call", "an unknown agent"],
+)
+def test_a_call_that_cannot_compact_gets_any_larger_window(rig, fake, headers, fields, estimate_fits):
+    windows = {"lab@top": {"window": 100_000 if estimate_fits else 20_000}, "lab@roomy": {"window": 1_000_000}}
+    router = rig({"lab@top": "S", "lab@roomy": "C"}, model_info=windows, caution=1)
+    fake.windows["top"] = 20_000
+    reply = router.http.post("/v1/messages", json=BODY | {"system": " pad" * 30_000} | fields, headers=headers)
+    assert (reply.status_code, fake.models_called[-1]) == (200, "roomy")
+
+
 @pytest.mark.parametrize("estimate_fits", [False, True])
 @pytest.mark.parametrize(("tier", "status", "called"), [("A", 200, "roomy"), ("C", 400, "top")])
 def test_an_agent_that_outgrows_its_window_compacts_rather_than_go_to_a_small_model(

@@ -101,3 +101,13 @@ def test_a_conversation_returns_to_the_key_that_served_it_and_not_the_last_one_t
         router.ask(headers={"x-pointsman-session": "s"})
         router.clock.time += 3600
     assert [KEYS.index(call.key) for call in fake.received if call.model == "a"] == [0, 0, 1, 0]
+
+
+def test_a_stored_response_is_continued_on_its_own_key_whichever_model_follows(rig, fake):
+    fake.script("b", Fail(429, retry_after=30), Say("Hi"))
+    router = rig({"lab@a": "A", "lab@b": "B"}, upstream="responses", providers={"lab": {"keys": KEYS}})
+    session = {"x-pointsman-session": "s"}
+    router.ask("responses", model="lab@a", headers=session)
+    stored = router.ask("responses", model="lab@b", headers=session).json()["id"]
+    assert router.ask("responses", model="lab@a", headers=session, previous_response_id=stored).status_code == 200
+    assert [KEYS.index(call.key) for call in fake.received] == [0, 0, 1, 1]

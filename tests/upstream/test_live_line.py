@@ -229,7 +229,8 @@ def test_an_empty_reply_that_is_left_open_goes_to_a_fallback(rig, dialect, upstr
 
 
 @pytest.mark.parametrize("upstream", ["chat", "responses", "messages"])
-def test_a_caller_that_leaves_at_the_last_event_does_not_cost_the_providers_connection(rig, upstream):
+def test_a_caller_that_leaves_at_the_last_event_does_not_cost_the_providers_connection(rig, upstream, monkeypatch):
+    monkeypatch.setattr("pointsman.upstream.attempt._REUSE_SECONDS", 20)
     ports = []
     caller_left = threading.Semaphore(0)
 

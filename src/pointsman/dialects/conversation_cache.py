@@ -141,19 +141,19 @@ class _CachedDecode:
         self._decoder = decoder
         self._body = body
         self._start = start
-        self._path = tree.match(root, body, start)
+        self._matched = tree.match(root, body, start)
         self._tools: list[_CachedSpan] = []  # The known list that the body repeats, if there is one.
 
     def request(self) -> Request | None:
         while (rest := self._remainder()) and not self._may_cut_before(rest.transcript):
-            del self._path[-_RECENT_STEPS:]  # As for a retry of an earlier request.
+            del self._matched[-_RECENT_STEPS:]  # As for a retry of an earlier request.
         if rest is None:
             return None
         new, recent = self._split(rest)
-        if len(self._path) >= _MERGED_SPANS + _RECENT_STEPS:
+        if len(self._matched) >= _MERGED_SPANS + _RECENT_STEPS:
             self._merge_older_spans()
-        spans = self._tree.keep(self._root, self._path, list(new))
-        decoded: dict[Span, list[Turn]] = dict(zip(spans[len(self._path) :], new.values(), strict=True))
+        spans = self._tree.keep(self._root, self._matched, list(new))
+        decoded: dict[Span, list[Turn]] = dict(zip(spans[len(self._matched) :], new.values(), strict=True))
 
         members = self._decoder.conversation_fields(rest.fields)
         toolsets = [self._listed_tools(members.get("tools", NULL))]
@@ -169,7 +169,7 @@ class _CachedDecode:
         """Cuts out what the body repeats, and decodes the rest. None if a cut was not in its messages or tools."""
         body = self._body
         name = self._decoder.messages_field
-        skipped = sum([len(span.wire) for span in self._path])
+        skipped = sum([len(span.wire) for span in self._matched])
         self._tools = []
         head = self._without_known_tools(body[: self._start])
         start = len(head)
@@ -191,7 +191,7 @@ class _CachedDecode:
             if members.get("tools") != Raw(_TOOLS_PLACEHOLDER):
                 return None
             fields["tools"] = Raw(self._tools[0].wire)
-        first = self._path[-1].end if self._path else 0
+        first = self._matched[-1].end if self._matched else 0
         transcript = self._decoder.transcript(Raw(memoryview(text)[start - 1 : end]), first)
         if len(bounds) != len(transcript.roles) + 1 or transcript.instruction_count == first + len(transcript.roles):
             return None  # It has nothing but instructions.
@@ -210,9 +210,9 @@ class _CachedDecode:
 
     def _may_cut_before(self, rest: Transcript) -> bool:
         """Whether the conversation may be cut between the matched spans and `rest`."""
-        if not self._path:
+        if not self._matched:
             return True
-        if self._path[-1].instructions is not None:
+        if self._matched[-1].instructions is not None:
             return bool(rest.roles) and not rest.instruction_count
         return rest.roles[:1] == ["assistant"] and _recent_start(rest.roles) is not None
 
@@ -222,7 +222,7 @@ class _CachedDecode:
         has_inline_tools = bool(whole.toolset.tools or whole.toolset.hosted)
         spans: dict[_CachedSpan, list[Turn]] = {}
         messages = turns = 0  # How many of each are in a span so far.
-        if whole.instruction_count and not self._path:
+        if whole.instruction_count and not self._matched:
             messages = whole.instruction_count
             head = self._new_span(rest, range(messages), 0)
             opening = _transcript(self._decoder, head.wire, 0)  # Read again, so that what is kept holds no body.
@@ -249,7 +249,7 @@ class _CachedDecode:
 
         A large span is copied again only once as much has followed it, so no byte is copied often.
         """
-        path = self._path
+        path = self._matched
         end = len(path) - _RECENT_STEPS
         start = end
         size = _SMALL_SPAN

@@ -11,7 +11,7 @@ from pointsman.policy import vendors
 from pointsman.policy.decision import Rejection
 from pointsman.policy.filters import FilterResult
 from pointsman.policy.lanes import Lane
-from pointsman.policy.ranking import LARGE, STRENGTH, in_order, selectable, twins
+from pointsman.policy.ranking import STRENGTH, STRONG_TIERS, in_order, selectable, twins
 from pointsman.terms import ALTITUDES
 
 Candidate = tuple[Model, str]
@@ -114,7 +114,7 @@ def _family_candidates(
         and filtered.able(model)
         and not (keyed and model.payer == "credits")
     ]
-    if any(model.tier in LARGE for model in own):
+    if any(model.tier in STRONG_TIERS for model in own):
         why = "" if own[0] is ordered[0] else "It is from the agent's own vendor."
         yield from ((model, why) for model in own if model.tier == own[0].tier)
 

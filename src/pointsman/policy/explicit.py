@@ -10,7 +10,7 @@ from pointsman.policy import agents, efforts, pins, rules
 from pointsman.policy.decision import Inputs
 from pointsman.policy.fences import fence_for
 from pointsman.policy.lanes import Lane, tier_lane
-from pointsman.policy.ranking import LARGE, selectable, top_model
+from pointsman.policy.ranking import STRONG_TIERS, selectable, top_model
 from pointsman.policy.settings import has_choice
 from pointsman.terms import Effort
 
@@ -79,7 +79,7 @@ def _steered(inputs: Inputs, choices: pins.Choices, requested_effort: efforts.Re
     if ruling.effort and not requested_effort:
         requested_effort = ruling.effort
         reasons += (f"The effort is {requested_effort} by {ruling.name}.",)
-    tier = None if signals.purpose == "title" and choices.tier in LARGE else choices.tier  # Titles stay cheap.
+    tier = None if signals.purpose == "title" and choices.tier in STRONG_TIERS else choices.tier  # Titles stay cheap.
     if model := choices.asked:
         reasons += ("The user asked for this model, for this turn.",)
         pool = registry.pools.get(signals.asked_for, ())

@@ -11,8 +11,8 @@ from pointsman.catalog.registry import Registry, cached_per_registry
 from pointsman.errors import RequestError
 from pointsman.policy.decision import StateSnapshot
 from pointsman.policy.fences import Fence, fenced_error
-from pointsman.policy.ladder import is_side_call
-from pointsman.policy.ranking import LARGE, in_order, selectable
+from pointsman.policy.ladder import would_compact
+from pointsman.policy.ranking import STRONG_TIERS, in_order, selectable
 from pointsman.presets import Policy
 from pointsman.signals.clients import FAMILIES
 from pointsman.signals.model import Signals
@@ -114,11 +114,10 @@ def _too_small(
         return ()
     windows = ((model.name, learned.get(model.name, model.window)) for model in selectable(registry))
     small = {name: size for name, size in windows if size and signals.tokens + min(room, size // 8) > size}
-    large_models = {model.name for model in in_order(registry, LARGE)}
-    if policy.lane == "adaptive" and signals.agent and not is_side_call(signals) and large_models <= small.keys():
-        # Its work does not go down to a small model for room. An overflow makes the agent compact.
-        widest = max((small[name] for name in large_models), default=0)
-        return tuple(item for item in small.items() if item[0] not in large_models or item[1] < widest)
+    strong = {model.name for model in in_order(registry, STRONG_TIERS)}
+    if policy.lane == "adaptive" and would_compact(signals) and strong <= small.keys():
+        widest = max((small[name] for name in strong), default=0)
+        return tuple((name, size) for name, size in small.items() if name not in strong or size < widest)
     return tuple(small.items())
 
 

@@ -46,7 +46,13 @@ class RenewalPlan(Struct, frozen=True, gc=False):
 
 
 def plan(
-    signals: Signals, decision: Decision, served: Model, usage: Usage, policy: Policy, pauses: Pauses
+    signals: Signals,
+    decision: Decision,
+    served: Model,
+    usage: Usage,
+    policy: Policy,
+    pauses: Pauses,
+    before: ConversationState | None = None,
 ) -> RenewalPlan | None:
     """The renewals that should follow this call, in place of any under way.
 
@@ -54,7 +60,7 @@ def plan(
     """
     if not _main_thread(signals) or decision.basis == "chore":
         return None
-    seconds = lifetime(served, usage)
+    seconds = lifetime(served, usage, before)
     every = RENEW_AT * seconds
     tokens = cached_tokens(served, usage)
     if not (policy.keep_warm and tokens and seconds and served.prices and _renewable(served)):
@@ -74,7 +80,7 @@ def learn(
 
     Each conversation ends with a pause that never does. That one is counted at its start, so no timer is needed.
     """
-    seconds = lifetime(served, usage)
+    seconds = lifetime(served, usage, before)
     if not (_main_thread(signals) and seconds and _renewable(served)):
         return pauses
     needed = math.ceil((started - before.at - seconds) / (RENEW_AT * seconds)) if before else MOST_RENEWALS + 1
@@ -93,7 +99,7 @@ def renewed(conversation: ConversationState, model: Model, usage: Usage, started
     warmth = conversation.warm.get(model.name)
     if warmth is None or not (usage.cache_read or usage.cache_write):
         return None
-    until = max(warmth.until, started + max(warmth.seconds, lifetime(model, usage)))
+    until = max(warmth.until, started + max(warmth.seconds, lifetime(model, usage, conversation)))
     warmth = replace(warmth, until=until, unrenewed=warmth.unrenewed or warmth.until)
     return replace(conversation, warm={**conversation.warm, model.name: warmth})
 

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from pointsman.signals.clients import COMPACTING
 from pointsman.signals.model import BROKE_SYNTAX, Signals
 from pointsman.terms import Altitude, Effort, Role
 
@@ -71,6 +72,11 @@ def _first_met(purpose: str, planning: bool, risks: frozenset[str]) -> LadderRul
 def is_side_call(signals: Signals) -> bool:
     """Whether this is a side call, such as a title. A subagent's calls are a conversation of their own."""
     return signals.purpose in PURPOSES and (not signals.subagent or signals.purpose in _RESEND_HISTORY)
+
+
+def would_compact(signals: Signals) -> bool:
+    """Whether the caller answers an overflow by compacting, and so needs no small model with a larger window."""
+    return signals.client in COMPACTING and not is_side_call(signals)
 
 
 def repeats_prefix(signals: Signals) -> bool:

@@ -40,7 +40,7 @@ WORK: dict[Kind, Work] = {
 }
 
 STRENGTH: dict[Tier, int] = {tier: strength for strength, tier in enumerate(reversed(TIERS))}
-LARGE: tuple[Tier, ...] = ("S", "A")
+STRONG_TIERS: tuple[Tier, ...] = ("S", "A")
 """The tiers that are fit for an agent's main work."""
 LOWER: dict[Tier, Tier] = {"S": "A", "A": "B", "B": "C", "C": "C"}
 HIGHER: dict[Tier, Tier] = {"S": "S", "A": "S", "B": "A", "C": "B"}
@@ -98,7 +98,7 @@ def top_model(registry: Registry) -> Model | None:
 
 def top_model_for(registry: Registry, client: str) -> Model | None:
     """Returns what an agent's bill is set against: the top model of its own vendor, where there is a large one."""
-    own = (model for model in in_order(registry, LARGE) if brand(model.base_id) == FAMILIES.get(client))
+    own = (model for model in in_order(registry, STRONG_TIERS) if brand(model.base_id) == FAMILIES.get(client))
     return (next(own, None) if FAMILIES.get(client) and not registry.endpoint_mode else None) or top_model(registry)
 
 

@@ -39,9 +39,10 @@ def cached_tokens(model: Model, usage: Usage) -> int:
     return cached if cached >= LEAST_CACHED else 0
 
 
-def lifetime(model: Model, usage: Usage) -> int:
-    """The seconds for which what this call wrote stays cached."""
-    return HOUR if usage.cache_write_hour else model.provider.cache_seconds
+def lifetime(model: Model, usage: Usage, before: ConversationState | None) -> int:
+    """The seconds for which this call's prompt stays cached. One that only read the cache leaves that as it was."""
+    warmth = before.warm.get(model.name) if before and usage.cache_read and not usage.cache_write else None
+    return HOUR if usage.cache_write_hour or (warmth and warmth.seconds == HOUR) else model.provider.cache_seconds
 
 
 def remember(
@@ -71,7 +72,7 @@ def remember(
     rescued = served.name != decision.model
     effort = decision.effort
     if cached := cached_tokens(served, usage):
-        seconds = lifetime(served, usage)
+        seconds = lifetime(served, usage, previous)
         warm[served.name] = Warmth(cached, started + seconds, effort, seconds)
     changes = dict(previous.effort_changes) if previous and not signals.just_compacted else {}
     changes.pop(served.name, None)

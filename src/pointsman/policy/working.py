@@ -10,7 +10,7 @@ from pointsman.policy import settings
 from pointsman.policy.candidates import Pick, pick
 from pointsman.policy.filters import FilterResult
 from pointsman.policy.lanes import TOP, role_lane
-from pointsman.policy.ranking import LARGE, LOWER, STRENGTH, selectable
+from pointsman.policy.ranking import LOWER, STRENGTH, STRONG_TIERS, selectable
 from pointsman.policy.settings import USUAL_EFFORT, Comparison, Setting
 from pointsman.presets import DEFAULT_CAUTION
 from pointsman.terms import Effort, Tier
@@ -72,7 +72,7 @@ def cheapest(registry: Registry, options: Options, points: float) -> Setting:
         for setting, against in options.alternatives
         if accepts_loss
         or against.corroborated
-        or registry.models[setting.model].tier in (*LARGE, options.top.model.tier)
+        or registry.models[setting.model].tier in (*STRONG_TIERS, options.top.model.tier)
     ]
     return settings.cheapest_within(points, options.reference, trusted)
 

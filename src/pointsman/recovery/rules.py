@@ -2,7 +2,7 @@
 
 from pointsman.catalog.model import Model
 from pointsman.errors import Failure
-from pointsman.policy.ranking import LARGE, STRENGTH
+from pointsman.policy.ranking import STRENGTH, STRONG_TIERS
 from pointsman.presets import Policy
 from pointsman.recovery.last_resorts import last_resort
 from pointsman.recovery.repairs import repair
@@ -42,7 +42,7 @@ def next_step(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
         return step
     if wait is None or isinstance(hop, Stop):
         return wait or hop
-    if _is_too_weak(hop.models[0], retry):
+    if failure.kind != "timeout" and _is_too_weak(hop.models[0], retry):  # A second timeout would use up the deadline.
         return wait
     first = hop.models[0].name
     return hop if first not in retry.cooling and (policy.hop_first or first in retry.pool) else wait
@@ -54,13 +54,9 @@ def _is_hop_on_bad_request(past: PastAttempt) -> bool:
 
 def _back_up(failure: Failure, retry: RetryContext, policy: Policy) -> Hop | None:
     """Returns the hop to the strongest fallback, for an agent's call that the router's lower choice has refused."""
-    if (
-        failure.kind != "bad_request"
-        or not retry.is_agents_work
-        or not {failure.kind, failure.code}.isdisjoint(policy.never_hop)
-    ):
+    if not (failure.kind == "bad_request" and retry.is_agents_work and policy.one_hop_on_bad_request and policy.hops):
         return None
-    if not policy.hops or any(isinstance(past.step, Hop) for past in retry.attempts):
+    if failure.kind in policy.never_hop or any(isinstance(past.step, Hop) for past in retry.attempts):
         return None
     lower = retry.model
     stronger = [
@@ -72,7 +68,11 @@ def _back_up(failure: Failure, retry: RetryContext, policy: Policy) -> Hop | Non
 
 def _is_too_weak(fallback: Model, retry: RetryContext) -> bool:
     """Whether a hop would take an agent's work down to a small model."""
-    return retry.is_agents_work and fallback.tier not in LARGE and STRENGTH[fallback.tier] < STRENGTH[retry.model.tier]
+    return (
+        retry.is_agents_work
+        and fallback.tier not in STRONG_TIERS
+        and STRENGTH[fallback.tier] < STRENGTH[retry.model.tier]
+    )
 
 
 def provider_wide(failure: Failure) -> bool:
@@ -135,7 +135,7 @@ def _overflow(failure: Failure, retry: RetryContext, policy: Policy) -> Step:
         return hop
     too_small = _window(retry.model, retry) or retry.tokens
     needed = max(too_small + 1, failure.input_tokens or 0)
-    fit = [model for model in hop.models if not _is_too_weak(model, retry)]  # An agent would rather compact.
+    fit = [model for model in hop.models if not (retry.caller_compacts and _is_too_weak(model, retry))]
     larger = [model for model in fit if (_window(model, retry) or needed) >= needed]
     larger.sort(key=lambda model: _window(model, retry) is None)  # An unknown window is worth a try, last.
     return Hop(tuple(larger)) if larger else Stop("no model has a larger window")

@@ -77,6 +77,7 @@ class RetryContext(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     is_agents_work: bool = False
     """The router chose an agent's setting, where the agent by itself would have called the top model."""
+    caller_compacts: bool = False
     pool: Collection[str] = ()
     """The members of the model's pool, by name. They are one model, so even a pinned call may move among them."""
     cooling: Mapping[str, float] = {}

@@ -30,26 +30,26 @@ def record_success(context: RequestContext, model: Model, usage: Usage, past: Se
 
 def record_key_failure(
     context: RequestContext, model: Model, failure: Failure, key: int, tried_keys: set[int]
-) -> Failure | None:
+) -> tuple[Failure, bool]:
     """Rests the key at position `key`, if it is one of several and the failure is its own.
 
-    Returns None while there is another to try, and otherwise the failure that holds for the model.
+    Returns the failure as it holds for the model, and whether there is another key to try.
     """
     provider = model.provider
     is_the_keys = failure.kind in ("rate_limit", "quota", "auth") and failure.waiting_helps
     if len(provider.keys) < 2 or not is_the_keys or context.dry or (provider.gateway and failure.kind != "rate_limit"):
-        return failure
+        return failure, False
     keys = context.engine.state.keys
     now = context.engine.clock.now()
     keys.cool_down(model, key, failure, now)
     tried_keys.add(key)
     if keys.has_spare(model, now, tried_keys):
-        return None
+        return failure, True
     tried_keys.clear()
     if failure.kind == "rate_limit" or (wait := keys.rate_limit_left(model, now)) is None:
-        return failure
+        return failure, False
     message = f"One key is rate-limited, and another failed: {failure.message}"
-    return Failure("rate_limit", message, 429, retry_after=round(wait, 3))
+    return Failure("rate_limit", message, 429, retry_after=round(wait, 3)), False
 
 
 def record_failure(context: RequestContext, model: Model, failure: Failure) -> None:

@@ -70,10 +70,9 @@ class Renewals:
         """Learns from the pause that an answered call has ended, and plans the renewals that follow it."""
         assert context.snapshot and context.decision
         signals = context.signals
+        before = context.snapshot.conversation
         known = self._pauses.get(_USER) or _NO_PAUSES
-        pauses = keep_warm.learn(
-            known, signals, context.snapshot.conversation, retry_loop.model, usage, retry_loop.started
-        )
+        pauses = keep_warm.learn(known, signals, before, retry_loop.model, usage, retry_loop.started)
         if pauses is not known:
             self._pauses.put(_USER, pauses)
         if signals.purpose == "compact" and not signals.subagent:
@@ -82,7 +81,7 @@ class Renewals:
         if _serves_as(context, retry_loop.model, decision.model):
             changes = decision.effort_changes if retry_loop.model.name == decision.model else ()
             decision = replace(decision, model=retry_loop.model.name, effort_changes=changes)
-        plan = keep_warm.plan(signals, decision, retry_loop.model, usage, context.settings.policy, pauses)
+        plan = keep_warm.plan(signals, decision, retry_loop.model, usage, context.settings.policy, pauses, before)
         if plan is None or self._is_detour(context, retry_loop.model):
             return
         self.stop(_agent(signals))
@@ -192,8 +191,6 @@ def _is_repeatable(signals: Signals, retry_loop: RetryLoop, usage: Usage) -> boo
     tiny output cap, and another budget would miss the cache.
     """
     assert retry_loop.attempt
-    has_budget = retry_loop.overrides.quirks.thinking == "budget" and retry_loop.attempt.outbound.effort not in (
-        None,
-        "none",
-    )
+    effort = retry_loop.attempt.outbound.effort
+    has_budget = retry_loop.overrides.quirks.thinking == "budget" and effort not in (None, "none")
     return not (signals.required_dialect or usage.iterations or has_budget)

@@ -16,6 +16,7 @@ from pointsman.ledger.row import QUOTE, AttemptRecord, Job
 from pointsman.money import Usage
 from pointsman.policy import as_served, pool_of
 from pointsman.policy.decision import Decision
+from pointsman.policy.ladder import would_compact
 from pointsman.policy.warmth import warm_tokens
 from pointsman.presets import Policy
 from pointsman.recovery import (
@@ -165,9 +166,7 @@ class RetryLoop:
         provider = self.model.provider
         keys = await engine.client.keys.of(provider)
         await self._check_sendable(keys[0])
-        self._key_index = engine.state.keys.pick(
-            self.model, len(keys), context.signals.conversation, self.started, self._tried_keys
-        )
+        self._key_index = engine.state.keys.pick(self.model, len(keys), context.signals, self.started, self._tried_keys)
         meta = ReplyMeta(context.id, self.model.id, int(context.at), self._tokens)
         attempt = self.attempt = self._new_attempt(self._request, self._target(), meta, engine.reasoning_cache)
         await self._take_slot()
@@ -248,24 +247,27 @@ class RetryLoop:
             raise error
         if self.attempt and self.attempt.made_progress:
             self._past_attempts.clear()  # The call has advanced, so what is left of it gets a full set of retries.
-        of_model = self._learn(failure)
-        step = next_step(of_model or failure, self._retry_context(has_spare_key=of_model is None), self._policy)
+        model_failure, has_spare_key = self._learn(failure)
+        step = next_step(model_failure, self._retry_context(has_spare_key=has_spare_key), self._policy)
         usage = self.attempt.relay.reported_usage if self.attempt else None
         if model.provider.gateway and (charged := gateway_cost(response_headers.get("x-pointsman-cost"))):
             usage = Usage(gateway_cost=charged)
         self._record_attempt(usage, failure, _describe(step))
         was_billed = self._context.attempts[-1].cost
-        self._past_attempts.append(PastAttempt(model, of_model or failure, step))
-        await self._take_step(step, of_model or failure)
-        if self._job == "work" and (was_billed or self.model is not model):
+        self._past_attempts.append(PastAttempt(model, model_failure, step))
+        await self._take_step(step, model_failure)
+        moved_to_paid = self.model is not model and self.model.cost(Usage(fresh=self._tokens)) != 0
+        if self._job == "work" and (was_billed or moved_to_paid):
             await self.reserve()
 
-    def _learn(self, failure: Failure) -> Failure | None:
-        """Learns from a failure. Returns it as it holds for the model, or None while another key may serve."""
-        of_model = learning.record_key_failure(self._context, self.model, failure, self._key_index, self._tried_keys)
-        if of_model:
-            learning.record_failure(self._context, self.model, of_model)
-        return of_model
+    def _learn(self, failure: Failure) -> tuple[Failure, bool]:
+        """Learns from a failure. Returns it as it holds for the model, and whether another key may yet serve."""
+        failure, has_spare_key = learning.record_key_failure(
+            self._context, self.model, failure, self._key_index, self._tried_keys
+        )
+        if not has_spare_key:
+            learning.record_failure(self._context, self.model, failure)
+        return failure, has_spare_key
 
     async def _take_step(self, step: Step, failure: Failure) -> None:
         """Prepares the next attempt as `step` says, and notes it for the user. A `Stop` raises the caller's error."""
@@ -300,6 +302,7 @@ class RetryLoop:
             attempts=self._past_attempts,
             fallbacks=[context.settings.registry.models[name] for name in self._decision.fallbacks],
             pinned=self._decision.pinned,
+            caller_compacts=would_compact(context.signals),
             is_agents_work=self._decision.basis not in ("", "asked"),
             cooling=state.cooldowns.left(self._engine.clock.now()),
             windows=state.windows,

@@ -30,6 +30,8 @@ class KnownClient(Struct, frozen=True, gc=False):
     """Parts of its User-Agent that it sends only when a person is at it."""
     family: str = ""
     """The brand of its own vendor's models."""
+    compacts: bool = True
+    """It shortens its conversation when that has outgrown the window."""
     labels: Callable[[Request, Headers, UserHistory], Labels] | None = None
 
 
@@ -103,10 +105,12 @@ CLIENTS = (
         ),
         markup=_AIDER,
         labels=labels.aider,
+        compacts=False,
     ),
 )
 UNKNOWN = KnownClient("")
 FAMILIES = {client.name: client.family for client in CLIENTS}
+COMPACTING = frozenset(client.name for client in CLIENTS if client.compacts)
 
 _SHELLS = ("bash", "shell", "terminal", "command")
 _AGENTS = tuple(agent for client in CLIENTS for agent in client.agents)

@@ -92,7 +92,7 @@ def claude_code(request: Request, headers: Headers, history: UserHistory) -> Lab
         purpose = "permission"
     elif kind == "auxiliary":
         purpose = "predict" if request.tools else "classify"
-    elif kind is None and history.newest.words.startswith(_CLAUDE_COMPACTS):
+    elif kind is None and history.last_user_turn.words.startswith(_CLAUDE_COMPACTS):
         purpose = "compact"
     return Labels(
         session=session or "",
@@ -150,7 +150,9 @@ def codex(request: Request, headers: Headers, history: UserHistory) -> Labels:
 
 
 def _codex_compacts(request: Request, history: UserHistory) -> bool:
-    return not request.tools and history.newest.words.startswith("You are performing a CONTEXT CHECKPOINT COMPACTION")
+    return not request.tools and history.last_user_turn.words.startswith(
+        "You are performing a CONTEXT CHECKPOINT COMPACTION"
+    )
 
 
 def _codex_plans(turn: Turn) -> bool | None:
@@ -189,7 +191,7 @@ def gemini_cli(request: Request, headers: Headers, history: UserHistory) -> Labe
     """Reads Gemini CLI's labels."""
     tools = {tool.name for tool in request.tools}
     compacts = not request.stream and any(
-        "<state_snapshot>" in text for text in (history.newest.words, *instructions(request.turns))
+        "<state_snapshot>" in text for text in (history.last_user_turn.words, *instructions(request.turns))
     )
     subagent = "complete_task" in tools
     chosen = f"/{request.model} " in headers.get("user-agent", "")  # That names the model it was started with.

@@ -48,7 +48,7 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         session=session,
         launch=launch,
         conversation=_conversation(session, labels, purpose, prompt, history),
-        user_turn_digest=history.newest.digest(),
+        user_turn_digest=history.last_user_turn.digest(),
         purpose=purpose,
         mode=intent.mode or ("plan" if labels.planning and not labels.purpose else ""),
         subagent=labels.subagent,
@@ -77,12 +77,12 @@ def read(request: Request, headers: Headers) -> tuple[Signals, JudgeInput]:
         failed_steps=progress.failed,
         tools=len(request.tools),
         sealed=progress.sealed,
-        chore=coding and is_chore(history.newest.words, request.turns, progress.steps, progress.failed),
+        chore=coding and is_chore(history.last_user_turn.words, request.turns, progress.steps, progress.failed),
         coding_tools=coding_tools,
         interactive=any(mark in headers.get("user-agent", "") for mark in client.interactive),
     )
     judge_input = JudgeInput(
-        words=history.newest.words,
+        words=history.last_user_turn.words,
         earlier=tuple([speech.words for speech in recent_user_turns[1:]]),
         context=history.context() if len(recent_user_turns) > 1 else (),
         previous_user_turn_digest=recent_user_turns[1].digest() if len(recent_user_turns) > 1 else "",
@@ -107,7 +107,7 @@ def _effort(request: Request, intent: Intent, client: KnownClient) -> tuple[Effo
 
 def _risks_in_words(history: UserHistory) -> set[str]:
     risks = {"user_correcting"} if history.interrupted else set()
-    if quotes_danger(history.newest.words):
+    if quotes_danger(history.last_user_turn.words):
         risks.add("high_risk_surface")
     return risks
 

@@ -85,7 +85,7 @@ def read_progress(history: UserHistory) -> StepSummary:
         return _NO_STEPS
     failures = _standing_failures(calls)
     risks = _risks(calls, failures)
-    since = history.newest.place
+    since = history.last_user_turn.place
     if calls[0].place <= since:
         return StepSummary(risks=risks)
     return StepSummary(

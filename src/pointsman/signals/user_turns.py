@@ -46,7 +46,7 @@ class UserHistory(Struct, frozen=True, gc=False):
     turns: Sequence[Turn]
     recent_user_turns: Sequence[UserTurn]
     """Up to `READ_TURNS`, newest first."""
-    newest: UserTurn
+    last_user_turn: UserTurn
     """Its place is -1 when the user wrote nothing."""
     opening: str
     """The user's first words."""
@@ -90,7 +90,7 @@ def read_history(turns: Sequence[Turn], markup: ClientMarkup) -> UserHistory:
     return UserHistory(
         turns,
         recent_user_turns,
-        newest=recent_user_turns[0] if recent_user_turns else _NO_TURN,
+        last_user_turn=recent_user_turns[0] if recent_user_turns else _NO_TURN,
         opening=reading.opening or "",
         user_turns=len(recent_user_turns)
         + (recent_user_turns[-1].number if len(recent_user_turns) == READ_TURNS else 0),

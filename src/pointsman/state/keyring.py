@@ -3,6 +3,7 @@
 from pointsman.catalog.model import Model
 from pointsman.errors import Failure
 from pointsman.presets import PRESETS
+from pointsman.signals.model import Signals
 from pointsman.state.cooldowns import Cooldown, Cooldowns
 from pointsman.state.recent import Recent
 
@@ -17,17 +18,17 @@ class Keyring:
         self._cooldowns = Cooldowns()
         self._held: Recent[tuple[str, str], int] = Recent(_MAX_HELD)
 
-    def pick(self, model: Model, count: int, conversation: str, now: float, tried: set[int]) -> int:
+    def pick(self, model: Model, count: int, signals: Signals, now: float, tried: set[int]) -> int:
         """Returns the position of the key to use, among `count`.
 
         A conversation stays on the key that last served it on this model, else on any, since its cache and seals belong
-        to that account.
+        to that account. A call that may continue what a provider stores goes to the very last key.
         """
         if count == 1:
             return 0
-        held = self._held.get((model.name, conversation))
-        if held is None:
-            held = self._held.get((model.provider.name, conversation))
+        held = self._held.get((model.name, signals.conversation))
+        if held is None or signals.required_dialect:
+            held = self._held.get((model.provider.name, signals.conversation))
         return min(range(count), key=lambda i: (i in tried, max(self._cooldown(model, i).until, now), i != held))
 
     def served(self, model: Model, index: int, conversation: str) -> None:

@@ -24,6 +24,8 @@ RelayFactory: TypeAlias = Callable[[Request, Outbound, ReplyMeta, ReasoningCache
 _HEAD_SECONDS = 600
 _CLOSING_SECONDS = 2
 """How long a provider may keep its response open after the end of the reply."""
+_REUSE_SECONDS = 0.1
+"""How long the end of a response is awaited only to keep its connection. A new one takes about as long to open."""
 _WORKSPACE = "anthropic-workspace-id"
 _ACCOUNT_HEADERS = (_WORKSPACE, "anthropic-user-profile-id")
 """Headers that choose a part of the key's account, so only the key's owner may send them."""
@@ -163,7 +165,7 @@ class Attempt:
         if self._exhausted or not self.relay.has_finish_reason:
             return
         with suppress(TimeoutError):
-            async with asyncio.timeout(_CLOSING_SECONDS):
+            async with asyncio.timeout(_REUSE_SECONDS if self.relay.ended else _CLOSING_SECONDS):
                 while not self._exhausted and (self.relay.ended or not self.relay.reported_usage):
                     await anext(self)
 

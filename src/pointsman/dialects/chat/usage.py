@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from pointsman.dialects.openai.usage import NO_SHARES, Shares, members, split
-from pointsman.dialects.wire.usage import Stated, modes
+from pointsman.dialects.wire.usage import ReportedCost, modes
 from pointsman.money import Usage, table
 
 
-class Counts(Stated, gc=False):
+class Counts(ReportedCost, gc=False):
     """The `usage` object."""
 
     prompt_tokens: int | None = None

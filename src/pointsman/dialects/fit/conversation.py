@@ -146,7 +146,7 @@ class FittedConversation:
         found = survey(turns)
         state = before
         if found.to_fit:
-            state = _with_directives(before, [turns[place] for place in sorted(found.to_fit)], rules)
+            state = _with_effort_and_tool_changes(before, [turns[place] for place in sorted(found.to_fit)], rules)
         if state.tool_changes != before.tool_changes:
             turns = [mapped(turn, tool_search.as_exchange) for turn in turns]
             found = survey(turns)
@@ -210,7 +210,7 @@ def _without_unknown_members(part: Part) -> Part:
     return replace(part, origin=None) if isinstance(part, Text | ToolCall | ToolResult) and part.origin else part
 
 
-def _with_directives(state: FitState, turns: list[Turn], rules: FitRules) -> FitState:
+def _with_effort_and_tool_changes(state: FitState, turns: list[Turn], rules: FitRules) -> FitState:
     """Returns `state` with what `turns` say of the effort and the tools."""
     effort = next(filter(None, map(directives.effort_set_by, reversed(turns))), state.effort)
     if rules.names.functions_only:

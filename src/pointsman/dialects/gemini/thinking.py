@@ -59,7 +59,7 @@ def settings(request: Request, quirks: Quirks) -> Settings:
     """The settings that give the model the effort or budget of the fitted `request`."""
     if request.dialect == "gemini":
         generation = spelling.members(spelling.camel(request.fields).get("generationConfig"), "generationConfig")
-        if _stands(read(generation), request, quirks):
+        if _can_forward(read(generation), request, quirks):
             return {PLACE: generation.get("thinkingConfig")}
     config: dict[str, object] = {}
     effort = request.effort
@@ -75,7 +75,7 @@ def settings(request: Request, quirks: Quirks) -> Settings:
     return {PLACE: config or None}
 
 
-def _stands(asked: RequestedThinking, request: Request, quirks: Quirks) -> bool:
+def _can_forward(asked: RequestedThinking, request: Request, quirks: Quirks) -> bool:
     """Whether the caller's own settings still say what `request` does, in a form that the model takes."""
     if asked.auto or (asked.effort, asked.shown) != (request.effort, request.show_reasoning) or quirks.efforts == ():
         return False

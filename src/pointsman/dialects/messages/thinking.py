@@ -71,7 +71,7 @@ def settings(request: Request, quirks: Quirks) -> Settings:
     """The settings that give the model the effort or budget of the fitted `request`."""
     native = request.dialect == "messages"
     asked = read(request.fields) if native else RequestedThinking()
-    if native and _stands(asked, request, quirks):
+    if native and _can_forward(asked, request, quirks):
         return {"thinking": request.fields.get("thinking"), "output_config.effort": asked.word}
     display = asked.display if native else "summarized" if request.show_reasoning else None
     shown = {"display": display} if display else {}
@@ -96,7 +96,7 @@ def _edits_without_thinking(extras: Mapping[str, Raw]) -> list[Raw] | None:
     return [edit for edit in edits if b'"clear_thinking_' not in bytes(edit)] or None
 
 
-def _stands(asked: RequestedThinking, request: Request, quirks: Quirks) -> bool:
+def _can_forward(asked: RequestedThinking, request: Request, quirks: Quirks) -> bool:
     """Whether the caller's own settings still say what `request` does, in a form that the model takes."""
     if asked.effort != request.effort or quirks.efforts == ():
         return False

@@ -1,4 +1,4 @@
-"""Reads and writes the usage of a Messages reply, with the passes that its top-level counts leave out."""
+"""Reads and writes the usage of a Messages reply, with the extra that its top-level counts leave out."""
 
 from collections.abc import Iterable
 from itertools import groupby, zip_longest
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pointsman.dialects.codec import ReplyMeta
 from pointsman.dialects.wire import parsing
-from pointsman.dialects.wire.usage import Stated, modes
+from pointsman.dialects.wire.usage import ReportedCost, modes
 from pointsman.money import Usage, table
 
 _Count = Annotated[int, Meta(ge=0)] | None
@@ -32,7 +32,7 @@ class _ServerTools(Struct, gc=False):
     web_search_requests: _Count = None
 
 
-class _Tokens(Stated, gc=False):
+class _Tokens(ReportedCost, gc=False):
     input_tokens: _Count = None
     cache_read_input_tokens: _Count = None
     cache_creation_input_tokens: _Count = None
@@ -79,17 +79,17 @@ _BLOCK = Decoder(_Block)
 class UsageReader:
     """Gathers the usage of one reply, streamed or whole."""
 
-    __slots__ = ("_free_hops", "_usage")
+    __slots__ = ("_unbilled_fallbacks", "_usage")
 
     def __init__(self) -> None:
         self._usage: Usage | None = None
-        self._free_hops: list[bool] = []
+        self._unbilled_fallbacks: list[bool] = []
         """For each model that declined, whether its reason was one that is not billed."""
 
     def see(self, raw: Raw) -> None:
         """Takes a block of the reply. A `fallback` block says why a model declined."""
         if b'"fallback"' in bytes(raw) and (block := parsing.reply_value(raw, _BLOCK)).type == "fallback":
-            self._free_hops.append(block.trigger is not None and block.trigger.is_free)
+            self._unbilled_fallbacks.append(block.trigger is not None and block.trigger.is_free)
 
     def read(self, counts: Counts | None, refusal: Refusal | None, blocks: Iterable[Raw] = ()) -> Usage | None:
         """The usage after these running totals and the blocks before them. What they leave out stands as it was."""
@@ -108,19 +108,19 @@ class UsageReader:
             stated_cost=was.stated_cost if stated is None else stated,
             waived=not usage.output and refusal is not None and refusal.is_free,
         )
-        self._usage = self._with_passes(usage, counts.iterations) if counts.iterations else usage
+        self._usage = self._with_iterations(usage, counts.iterations) if counts.iterations else usage
         return self._usage
 
-    def _with_passes(self, usage: Usage, iterations: list[_Iteration]) -> Usage:
-        """Adds the passes that the top-level counts leave out. Those cover only the model that answered."""
+    def _with_iterations(self, usage: Usage, iterations: list[_Iteration]) -> Usage:
+        """Adds the iterations that the top-level counts leave out. Those cover only the model that answered."""
         fallback = next((entry.model or "" for entry in iterations if entry.type == "fallback_message"), "")
-        passes = [_pass(entry, usage.modes) for entry in iterations if entry.type not in _SAMPLING]
+        extra = [_iteration_usage(entry, usage.modes) for entry in iterations if entry.type not in _SAMPLING]
         declined = [entry for entry in iterations if fallback and entry.type == "message" and entry.model != fallback]
-        hops = [list(entries) for _, entries in groupby(declined, lambda entry: entry.model)]
-        for entries, free in zip_longest(hops, self._free_hops[: len(hops)]):
+        by_model = [list(entries) for _, entries in groupby(declined, lambda entry: entry.model)]
+        for entries, free in zip_longest(by_model, self._unbilled_fallbacks[: len(by_model)]):
             waived = bool(free) and not any(entry.output_tokens for entry in entries)
-            passes += (replace(_pass(entry, usage.modes), waived=waived) for entry in entries)
-        return replace(usage, model=fallback[:200], iterations=tuple(passes))
+            extra += (replace(_iteration_usage(entry, usage.modes), waived=waived) for entry in entries)
+        return replace(usage, model=fallback[:200], iterations=tuple(extra))
 
 
 def usage_members(usage: Usage | None, meta: ReplyMeta) -> dict[str, object]:
@@ -161,7 +161,7 @@ def _over(counts: _Tokens, was: Usage, *, zeros_count: bool = True) -> Usage:
     )
 
 
-def _pass(entry: _Iteration, call_modes: tuple[str, ...]) -> Usage:
+def _iteration_usage(entry: _Iteration, call_modes: tuple[str, ...]) -> Usage:
     """Returns the usage of one billed pass. An advisor runs in the call's region, but at its own standard speed."""
     own = tuple(mode for mode in call_modes if mode != "fast" or entry.type != "advisor_message")
     return _over(entry, Usage(modes=own, model=(entry.model or "")[:200]))

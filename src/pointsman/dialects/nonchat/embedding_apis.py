@@ -11,7 +11,7 @@ from pointsman.catalog.model import Model
 from pointsman.dialects.nonchat.request import EmbeddingRequest, Input
 from pointsman.dialects.wire import parsing, unsupported
 from pointsman.dialects.wire.parsing import present
-from pointsman.dialects.wire.usage import Stated
+from pointsman.dialects.wire.usage import ReportedCost
 from pointsman.errors import Untranslatable
 
 Call: TypeAlias = tuple[str, dict[str, object]]
@@ -105,7 +105,7 @@ class _Item(Struct, gc=False):
     index: int | None = None
 
 
-class _Counts(Stated, gc=False):
+class _Counts(ReportedCost, gc=False):
     prompt_tokens: int | None = None
     total_tokens: int | None = None
 

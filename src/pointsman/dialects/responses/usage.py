@@ -7,7 +7,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from pointsman.dialects.openai.usage import NO_SHARES, Shares, members, split
-from pointsman.dialects.wire.usage import Stated, modes
+from pointsman.dialects.wire.usage import ReportedCost, modes
 from pointsman.money import Table, Usage, table
 
 _BILLED_CALLS = {
@@ -19,7 +19,7 @@ _BILLED_CALLS = {
 }
 
 
-class Counts(Stated, gc=False):
+class Counts(ReportedCost, gc=False):
     """The `usage` object."""
 
     input_tokens: int | None = None

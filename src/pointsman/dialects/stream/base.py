@@ -199,6 +199,12 @@ class BaseRelay(ABC):
         self._saw_done = self._saw_done or frames.has_done(whole_frames)
         self.ended = self.has_finish_reason and (self.ended or self._saw_done or frames.is_last_event(whole_frames))
 
+    def _release_if_content(self, *, is_over: bool) -> bytes:
+        """Releases what is ready, once there is content. If the stream `is_over`, that includes its ending."""
+        if not self._filters.has_content:
+            return b""
+        return self.close() if is_over else self._release()
+
     def _release(self) -> bytes:
         ready = b"".join(self._ready)
         self._ready = []

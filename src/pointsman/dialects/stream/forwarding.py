@@ -38,9 +38,7 @@ class ForwardingRelay(BaseRelay):
         ):
             return self._edited(whole_frames) if self._rename or self._new_ids else whole_frames
         self._queue_frames(whole_frames)
-        if not self._filters.has_content:
-            return b""
-        return self.close() if self._saw_done else self._release()
+        return self._release_if_content(is_over=self._saw_done)
 
     def _queue_frames(self, whole_frames: bytes) -> None:
         for frame in frames.split(whole_frames):

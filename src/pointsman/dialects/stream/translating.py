@@ -23,9 +23,7 @@ class TranslatingRelay(BaseRelay):
             self._note_end(whole_frames)
         else:
             self._queue_frames(whole_frames)
-        if not self._filters.has_content:
-            return b""
-        return self.close() if self.ended or self._saw_done else self._release()
+        return self._release_if_content(is_over=self.ended or self._saw_done)
 
     def _queue_frames(self, whole_frames: bytes) -> None:
         for payload in sse.payloads(whole_frames):

@@ -15,7 +15,7 @@ _MOST_DOLLARS = 100_000
 _DECIMAL = re.compile(r"[0-9]{1,5}\.[0-9]{1,9}")
 
 
-class Stated(Struct, gc=False):
+class ReportedCost(Struct, gc=False):
     """The members in which OpenRouter and xAI say what a call cost. Other servers put anything under these names."""
 
     cost: object = None
