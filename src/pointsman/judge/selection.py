@@ -100,17 +100,15 @@ def _sure_above(caution: float) -> float:
 
 def _same_user_turn(signals: Signals, judge_input: JudgeInput, last_turn: str) -> bool:
     """Whether the request continues the turn that was last judged. One with no tool step yet never does."""
-    return (signals.steps > 0 or signals.just_compacted) and (
-        signals.user_turn_digest == last_turn or not judge_input.words
-    )
+    is_under_way = signals.steps > 0 or signals.just_compacted
+    return is_under_way and (signals.user_turn_digest == last_turn or not judge_input.words)
 
 
 def _verdict_before(signals: Signals, judge_input: JudgeInput, snapshot: StateSnapshot) -> Verdict | None:
     """Returns the previous turn's verdict. Without a session the turn must match, since openings can be alike."""
     last = snapshot.conversation
-    if last and (
-        signals.session or last.user_turn_digest in (judge_input.previous_user_turn_digest, signals.user_turn_digest)
-    ):
+    digests = (judge_input.previous_user_turn_digest, signals.user_turn_digest)
+    if last and (signals.session or last.user_turn_digest in digests):
         return last.verdict
     return None
 

@@ -75,11 +75,8 @@ def _lane_candidates(filtered: FilterResult, lane: Lane) -> Iterator[Candidate]:
     if role := next((role for role in lane.roles if registry.roles.get(role) in registry.models), None):
         model = registry.models[registry.roles[role]]
         # A role may be filled from any altitude, and a move to an own key keeps that choice.
-        for target in (
-            vendors.own_key_equivalents(registry, model, vendors.own_altitude(registry, model))
-            if prefer_own_key
-            else ()
-        ):
+        altitude = vendors.own_altitude(registry, model) if prefer_own_key else None
+        for target in vendors.own_key_equivalents(registry, model, altitude):
             yield target, f"The {role} role is steered from {model.name} to {target.vendor}, which you have a key for."
         yield model, f"It holds the {role} role."
     if vendor:

@@ -67,6 +67,7 @@ _SCHEMA = Decoder(_Schema)
 _CODEX_TURN = Decoder(_CodexTurn)
 _CODEX_METADATA = Decoder(_CodexMetadata)
 
+_CODEX_COMPACTS = "You are performing a CONTEXT CHECKPOINT COMPACTION"
 _CLAUDE_COMPACTS = ("CRITICAL: Respond with TEXT ONLY", "Your task is to create a detailed summary of the conversation")
 _CLAUDE_GUARDS = "You are a security monitor"
 _CLAUDE_PLANS = ("Plan mode is active", "Plan mode still active")
@@ -150,9 +151,7 @@ def codex(request: Request, headers: Headers, history: UserHistory) -> Labels:
 
 
 def _codex_compacts(request: Request, history: UserHistory) -> bool:
-    return not request.tools and history.last_user_turn.words.startswith(
-        "You are performing a CONTEXT CHECKPOINT COMPACTION"
-    )
+    return not request.tools and history.last_user_turn.words.startswith(_CODEX_COMPACTS)
 
 
 def _codex_plans(turn: Turn) -> bool | None:

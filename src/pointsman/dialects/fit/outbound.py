@@ -112,6 +112,7 @@ class _OutboundBuilder:
         body = for_provider(self._body(fitted, fitted_tools, selection), request, target, self._notes)
         effort_in_turns = rules.effort_changes[-1][1] if rules.effort_changes else None
         effort_in_turns = effort_in_turns or (self._conversation.fit_state.effort if rules.keeps_effort_turns else None)
+        original_tools = fitted_tools.original_tools
         return Outbound(
             path=ENCODERS[target.dialect].path(fitted),
             body=_encode(body),
@@ -122,9 +123,7 @@ class _OutboundBuilder:
             max_output=fitted.max_output,
             target=target,
             tools=[] if fitted.tool_choice and fitted.tool_choice.mode == "none" else fitted_tools.tools,
-            original_tools=fitted_tools.original_tools | _ORIGINAL_TOOL_SEARCH
-            if self._searches
-            else fitted_tools.original_tools,
+            original_tools=original_tools | _ORIGINAL_TOOL_SEARCH if self._searches else original_tools,
             stops=unsent,
             betas=(directives.EFFORT_BETA,) if rules.effort_changes and target.dialect == "messages" else (),
             body_fields=body,

@@ -90,10 +90,8 @@ class ReasoningRecorder:
         """Whether other reasoning is kept where this reply's would be looked for."""
         if not self._cache.has_saved(self._owner, by_history=not ids.is_random(call.id)):
             return False
-        return self._cache.recall(self._owner, self._history_for(call.id), call.id) not in (
-            None,
-            self._reasoning_of(call),
-        )
+        saved = self._cache.recall(self._owner, self._history_for(call.id), call.id)
+        return saved not in (None, self._reasoning_of(call))
 
     def _history_for(self, call_id: str) -> bytes:
         if ids.is_random(call_id):

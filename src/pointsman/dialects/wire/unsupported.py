@@ -139,10 +139,8 @@ def asks_citations(block: Foreign) -> bool:
 def check_settings(request: Request, dialect: ProviderDialect) -> None:
     """Raises `Untranslatable` if `request` is bound to its own dialect, which `dialect` is not."""
     if needs_own_dialect(request):
-        what = (
-            ", ".join(f"`{name}`" for name in dialect_only_settings(request))
-            or "A hosted tool that the call depends on"
-        )
+        names = ", ".join(f"`{name}`" for name in dialect_only_settings(request))
+        what = names or "A hosted tool that the call depends on"
         raise untranslatable(what, dialect)
 
 
