@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pointsman.dialects.chat.arguments import Arguments
 from pointsman.errors import UpstreamError
 from pointsman.terms import DIALECTS
 from tests.dialects.oracle import hear
@@ -108,3 +109,9 @@ def test_the_models_words_in_a_cut_reply_are_not_read_as_an_error(lead):
     with pytest.raises(UpstreamError) as raised:
         relay.close()
     assert raised.value.failure.kind == "overloaded"
+
+
+def test_arguments_that_are_restated_again_and_again_do_not_pile_up():
+    arguments = Arguments()
+    assert "".join(arguments.add('{"com') for _ in range(1000)) == '{"com'
+    assert arguments._pieces == ['{"com']

@@ -83,8 +83,9 @@ class Arguments:
 
     def add_text(self, piece: str) -> str:
         """Takes the next piece as it is, and returns it."""
-        self._pieces.append(piece)
-        self._size += len(piece)
+        if piece:  # Each restatement reads all the pieces, so empty ones must not pile up.
+            self._pieces.append(piece)
+            self._size += len(piece)
         return piece
 
 
