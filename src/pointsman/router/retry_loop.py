@@ -90,9 +90,8 @@ class RetryLoop:
     async def reserve(self) -> None:
         """Holds against the budgets what the attempts so far have cost, and the input that the next is sure to."""
         context = self._context
-        conversation = context.snapshot.conversation if context.snapshot else None
-        warm = min(warm_tokens(conversation, self.model.name, context.at), self._tokens) if conversation else 0
-        await context.reserve(self.model, Usage(fresh=self._tokens - warm, cache_read=warm), context.cost() or 0)
+        known_input = self._with_warm_cache(Usage(fresh=self._tokens), context.at)
+        await context.reserve(self.model, known_input, context.cost() or 0)
 
     async def open(self) -> Attempt:
         """Returns an attempt whose reply has begun. Raises the error for the caller when no model answers."""
@@ -342,12 +341,16 @@ class RetryLoop:
         """Returns what an attempt used. A reply cut off before its counts is taken to have read the warm cache."""
         relay = attempt.relay
         usage = relay.usage
-        snapshot = self._context.snapshot
         if relay.ended or relay.reported_usage or self._job not in ("work", "renewal"):
             return usage
+        return self._with_warm_cache(usage, self.started)
+
+    def _with_warm_cache(self, usage: Usage, at: float) -> Usage:
+        """Returns an estimate with the input that the model has cached at that time counted as read."""
+        snapshot = self._context.snapshot
         if not (snapshot and snapshot.conversation):
             return usage
-        warm = min(warm_tokens(snapshot.conversation, self.model.name, self.started), usage.fresh)
+        warm = min(warm_tokens(snapshot.conversation, self.model.name, at), usage.fresh)
         return replace(usage, fresh=usage.fresh - warm, cache_read=warm)
 
     def _record_cancelled(self) -> None:
