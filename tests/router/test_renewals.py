@@ -201,6 +201,18 @@ def test_after_a_hop_within_a_pool_the_member_that_served_is_renewed(server, fak
     assert failed != served == renewal
 
 
+def test_a_dearer_host_that_served_one_call_is_not_renewed(server, fake):
+    router = server()
+    router.config["model_info"] = {f"twin@{OPUS}": {"price_in": 9, "price_out": 45}}
+    router.config["providers"]["twin"] = router.config["providers"]["anthropic"] | {"key": "k2", "vendor": "anthropic"}
+    router.config["models"].append(f"twin@{OPUS}")
+    router.save()
+    fake.script(OPUS, Fail(529, "Overloaded"), WRITTEN, READ)
+    router.ask()
+    pause()
+    assert [call.key for call in fake.received] == ["k", "k2"]
+
+
 def test_a_history_that_has_been_compacted_is_not_renewed(server, fake):
     router = server()
     router.ask()

@@ -52,14 +52,17 @@ def pool_of(registry: Registry, policy: Policy, name: str) -> frozenset[str]:
     return frozenset(member.model for member in _members(registry, name, policy.lane == "adaptive"))
 
 
+def serves_as(served: str, chosen: str, registry: Registry, policy: Policy) -> bool:
+    """Whether the model `served` is `chosen`, or a member of its pool. A dearer host of the same model is not."""
+    return served == chosen or (chosen in registry.models and served in pool_of(registry, policy, chosen))
+
+
 def as_served(decision: Decision, served: str, registry: Registry, policy: Policy) -> Decision:
     """Returns the decision with the effort that the model `served` is asked for.
 
     The chosen model and the other members of its pool get the chosen effort. Any other gets the fallback's.
     """
-    if served == decision.model or not decision.fallback_effort:
-        return decision
-    if decision.model in registry.models and served in pool_of(registry, policy, decision.model):
+    if not decision.fallback_effort or serves_as(served, decision.model, registry, policy):
         return decision
     return replace(decision, effort=decision.fallback_effort)
 

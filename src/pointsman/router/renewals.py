@@ -11,9 +11,10 @@ from pointsman.catalog.model import Model
 from pointsman.dialects.request import Request
 from pointsman.errors import PointsmanError
 from pointsman.money import Usage
-from pointsman.policy import keep_warm, pool_of, top_model_for
+from pointsman.policy import keep_warm, top_model_for
 from pointsman.policy.decision import Decision
 from pointsman.policy.ladder import repeats_prefix
+from pointsman.policy.pools import serves_as
 from pointsman.policy.warmth import warm_tokens
 from pointsman.router.context import RequestContext
 from pointsman.router.engine import Engine
@@ -78,10 +79,11 @@ class Renewals:
         if signals.purpose == "compact" and not signals.subagent:
             self.stop(_agent(signals))  # No later call will read the history that was summarised.
         decision = context.decision
-        if _serves_as(context, retry_loop.model, decision.model):
+        settings = context.settings
+        if serves_as(retry_loop.model.name, decision.model, settings.registry, settings.policy):
             changes = decision.effort_changes if retry_loop.model.name == decision.model else ()
             decision = replace(decision, model=retry_loop.model.name, effort_changes=changes)
-        plan = keep_warm.plan(signals, decision, retry_loop.model, usage, context.settings.policy, pauses, before)
+        plan = keep_warm.plan(signals, decision, retry_loop.model, usage, settings.policy, pauses, before)
         if plan is None or self._is_detour(context, retry_loop.model):
             return
         self.stop(_agent(signals))
@@ -106,13 +108,15 @@ class Renewals:
         """Whether the conversation will leave the model that served, after "use NAME" or when a cooldown ends."""
         assert context.snapshot
         signals = context.signals
+        registry = context.settings.registry
+        policy = context.settings.policy
         series = self._series.get(_agent(signals))
         if series and series.signals.conversation == signals.conversation:
             usual = series.decision.model
             is_away = bool(signals.asked_for) or usual in context.snapshot.cooling
-            return is_away and not _serves_as(context, served, usual)
-        top = top_model_for(context.settings.registry, signals.client)
-        return bool(signals.asked_for) and not (top and _serves_as(context, served, top.name))
+            return is_away and not serves_as(served.name, usual, registry, policy)
+        top = top_model_for(registry, signals.client)
+        return bool(signals.asked_for) and not (top and serves_as(served.name, top.name, registry, policy))
 
     def _start(self, series: _Series) -> None:
         series.task = asyncio.create_task(self._renew(series))
@@ -176,12 +180,6 @@ class Renewals:
 def _agent(signals: Signals) -> str:
     """Names the agent behind a call. One that starts a new conversation has left the old one."""
     return signals.launch or signals.conversation
-
-
-def _serves_as(context: RequestContext, served: Model, name: str) -> bool:
-    """Whether `served` is the model `name`, or a member of its pool."""
-    settings = context.settings
-    return served.name == name or name in pool_of(settings.registry, settings.policy, served.name)
 
 
 def _is_repeatable(signals: Signals, retry_loop: RetryLoop, usage: Usage) -> bool:
